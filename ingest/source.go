@@ -1,0 +1,51 @@
+package ingest
+
+import (
+	"context"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// Source is a live supply of log lines.
+type Source interface {
+	// Name identifies the source in reports, and its position in the store.
+	Name() string
+	// Run delivers to sink until ctx ends. It resumes after position, which is
+	// nil at the first start. It reports trouble in its batches, and keeps trying.
+	Run(ctx context.Context, position []byte, sink Sink)
+}
+
+// Sink takes a batch, and returns nil once it is stored. After an error the
+// source must deliver the same lines again; repeats are harmless.
+type Sink func(ctx context.Context, batch Batch) error
+
+// Batch is what a source has read since its last one. It may hold no entries,
+// and only say how the source is doing.
+type Batch struct {
+	// Entries are oldest first within each stream.
+	Entries []Entry
+	// Position is stored with the entries; nil keeps the one stored before.
+	Position []byte
+	// CaughtUp, unless zero, says that every line visible at that moment has
+	// now been delivered, apart from Backlog.
+	CaughtUp time.Time
+	// Backlog is an older span that has yet to be read; zero if there is none.
+	Backlog model.Span
+	// Gaps are spans newly found to have lost lines for good.
+	Gaps []model.Span
+	// Err is why the source cannot read at the moment; nil if it can.
+	Err error
+}
+
+// Entry is one line as a live source delivers it.
+type Entry struct {
+	// Origin.Order must be set, must rise along a stream, and must be the same
+	// whenever a stored line is delivered again.
+	model.Origin
+	// Cluster is the cluster that the line is from; "" leaves it to [Options].
+	Cluster string
+	// Time is the collector's stamp; zero if there is none.
+	Time time.Time
+	Text string
+}

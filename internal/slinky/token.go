@@ -1,0 +1,100 @@
+// Package slinky reads Slinky's Token resource, whether pasted or watched.
+package slinky
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// The Token resource's coordinates.
+const (
+	Group    = "slinky.slurm.net"
+	Version  = "v1beta1"
+	Resource = "tokens"
+	Kind     = "Token"
+)
+
+// DefaultLifetime is what the operator applies in code when spec.lifetime is absent.
+const DefaultLifetime = 15 * time.Minute
+
+// ErrNotToken is returned for an object of any other kind.
+var ErrNotToken = errors.New("not a Slinky Token")
+
+// Token is one Token's identity and state.
+type Token struct {
+	Namespace, Name string
+	ResourceVersion string
+	model.Token
+}
+
+// Subject names the Token in the given cluster.
+func (t Token) Subject(cluster string) model.Subject {
+	return model.Subject{Cluster: cluster, Controller: model.TokenController, Namespace: t.Namespace, Name: t.Name}
+}
+
+type manifest struct {
+	Metadata struct {
+		Name              string     `json:"name"`
+		Namespace         string     `json:"namespace"`
+		UID               string     `json:"uid"`
+		ResourceVersion   string     `json:"resourceVersion"`
+		CreationTimestamp time.Time  `json:"creationTimestamp"`
+		DeletionTimestamp *time.Time `json:"deletionTimestamp"`
+		Annotations       struct {
+			Paused *string `json:"tokenwatch/paused"`
+		} `json:"annotations"`
+	} `json:"metadata"`
+	Spec struct {
+		Lifetime string `json:"lifetime"`
+		Refresh  *bool  `json:"refresh"`
+	} `json:"spec"`
+	Status struct {
+		IssuedAt time.Time `json:"issuedAt"`
+	} `json:"status"`
+}
+
+// Parse reads a Token from its JSON.
+func Parse(data []byte) (Token, error) {
+	var head struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+	}
+	if json.Unmarshal(data, &head) != nil || head.Kind != Kind || !strings.HasPrefix(head.APIVersion, Group+"/") {
+		return Token{}, ErrNotToken
+	}
+	var m manifest
+	if err := json.Unmarshal(data, &m); err != nil {
+		return Token{}, fmt.Errorf("reading a Token: %w", err)
+	}
+	t := Token{
+		Namespace:       m.Metadata.Namespace,
+		Name:            m.Metadata.Name,
+		ResourceVersion: m.Metadata.ResourceVersion,
+		Token: model.Token{
+			UID:      m.Metadata.UID,
+			Lifetime: DefaultLifetime,
+			Refresh:  m.Spec.Refresh == nil || *m.Spec.Refresh,
+			IssuedAt: m.Status.IssuedAt.UTC(),
+			Created:  m.Metadata.CreationTimestamp.UTC(),
+			Deleting: m.Metadata.DeletionTimestamp != nil,
+		},
+	}
+	if reason := m.Metadata.Annotations.Paused; reason != nil {
+		if t.Paused = *reason; t.Paused == "" {
+			t.Paused = "no reason given"
+		}
+	}
+	if m.Spec.Lifetime != "" {
+		lifetime, err := time.ParseDuration(m.Spec.Lifetime)
+		if err != nil || lifetime <= 0 {
+			return t, fmt.Errorf("spec.lifetime %q of Token %s is not a positive duration", m.Spec.Lifetime, t.Subject(""))
+		}
+		t.Lifetime = lifetime
+	}
+	return t, nil
+}

@@ -1,0 +1,33 @@
+package model
+
+// Step is a rung of the repair ladder.
+type Step string
+
+// StepNudge wakes the operator by setting a condition on the Token's status.
+const StepNudge Step = "nudge"
+
+// Outcome is how an action ended, or that it has not yet.
+type Outcome string
+
+// The outcomes of an action.
+const (
+	OutcomeDryRun   Outcome = "dry-run"
+	OutcomePending  Outcome = "pending"
+	OutcomeVerified Outcome = "verified"
+	OutcomeFailed   Outcome = "failed"
+	OutcomeSkipped  Outcome = "skipped"
+)
+
+// Action is one decision about a repair, including the decision not to act.
+type Action struct {
+	ID string `json:"id"`
+	// Finding is the id of the finding that led to it.
+	Finding string  `json:"finding"`
+	Subject Subject `json:"subject"`
+	Step    Step    `json:"step"`
+	Outcome Outcome `json:"outcome"`
+	Reason  string  `json:"reason"`
+	// Actor is who decided: an instance of tokenwatch, or a person.
+	Actor string `json:"actor"`
+	Time  Time   `json:"time"`
+}

@@ -1,0 +1,105 @@
+package model
+
+import "time"
+
+// EventKind says what an event means.
+type EventKind string
+
+// Events about one object, from its controller's log.
+const (
+	EventStarted EventKind = "started"  // a reconcile began
+	EventTimer   EventKind = "timer"    // it ended, promising another after Delay
+	EventNoTimer EventKind = "no-timer" // it ended well, promising nothing
+	EventDone    EventKind = "done"     // it ended; the line does not say how
+	EventFailed  EventKind = "failed"   // it ended in an error
+	EventDeleted EventKind = "deleted"  // the object is gone or going
+	EventLapsed  EventKind = "lapsed"   // the controller found its JWT expired
+	EventLate    EventKind = "late"     // work ran that was due at From
+)
+
+// Events about a server or an operator's process, from a log.
+const (
+	EventRefused   EventKind = "refused"   // a request failed authentication
+	EventDegraded  EventKind = "degraded"  // the API server or etcd timed out
+	EventStopped   EventKind = "stopped"   // the operator exited or lost its lease
+	EventRecovered EventKind = "recovered" // the panic just logged did not kill it
+	EventWorking   EventKind = "working"   // a controller started its workers
+)
+
+// Events about one object, from the cluster or from tokenwatch itself.
+const (
+	EventObserved EventKind = "observed" // Token is its state at Time
+	EventGone     EventKind = "gone"     // the API server no longer has it
+	EventJWT      EventKind = "jwt"      // its JWT was read or minted, and lasts until Expires
+	EventNudged   EventKind = "nudged"   // a nudge is about to be written
+	EventSighted  EventKind = "sighted"  // a stall that began at From was first reported
+)
+
+// Event is a fact that bears on findings. Events are what the store keeps, so
+// the JSON names are part of its format.
+type Event struct {
+	Kind EventKind `json:"kind"`
+	// Subject is the object. For a refusal, Controller names the server.
+	Subject Subject   `json:"subject"`
+	Time    time.Time `json:"time,omitzero"`
+	Origin  Origin    `json:"origin,omitzero"`
+	// Rule is the id of the rule that matched.
+	Rule string `json:"rule,omitempty"`
+	// Hash identifies the line's text.
+	Hash uint64 `json:"hash,omitempty"`
+	// Pass ties together the lines of one reconcile or request; 0 if unknown.
+	Pass uint64 `json:"pass,omitempty"`
+	// Delay is the timer that was armed, and Took how long the reconcile ran.
+	Delay time.Duration `json:"delay,omitempty"`
+	Took  time.Duration `json:"took,omitempty"`
+	Cause Cause         `json:"cause,omitempty"`
+	// Expires is a credential's expiry, where the event shows it.
+	Expires time.Time `json:"expires,omitzero"`
+	// From and To are times that the line itself mentions.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+	// Join says how a refusal's line combines with its neighbours.
+	Join  Join   `json:"join,omitzero"`
+	Token *Token `json:"token,omitempty"`
+	// Text is the line, with secrets masked.
+	Text string `json:"text,omitempty"`
+}
+
+// Join places a line among the several that one refused request writes.
+type Join struct {
+	// Stage is the line's place in that sequence, from 1; 0 stands alone.
+	Stage int `json:"stage,omitempty"`
+	// Relayed marks a line that another program writes about the same request.
+	Relayed bool `json:"relayed,omitempty"`
+	// Aside marks a line that adds detail, and is no refusal on its own.
+	Aside bool `json:"aside,omitempty"`
+	// If the request's To is more than Gap after its From, its cause is GapCause.
+	Gap      time.Duration `json:"gap,omitempty"`
+	GapCause Cause         `json:"gap_cause,omitempty"`
+}
+
+// Token is what a Slinky Token's spec and status say about its refresh.
+type Token struct {
+	UID string `json:"uid,omitempty"`
+	// Lifetime has the operator's default applied.
+	Lifetime time.Duration `json:"lifetime"`
+	Refresh  bool          `json:"refresh"`
+	// IssuedAt is zero until the operator has minted once.
+	IssuedAt time.Time `json:"issued_at,omitzero"`
+	Created  time.Time `json:"created,omitzero"`
+	Deleting bool      `json:"deleting,omitempty"`
+	// Paused is the reason in the tokenwatch/paused annotation; "" if there is none.
+	Paused string `json:"paused,omitempty"`
+}
+
+// RefreshDue is when the operator should replace the JWT of IssuedAt, provided
+// that the lifetime was not edited since.
+func (t Token) RefreshDue() time.Time {
+	return t.IssuedAt.Add(t.Lifetime - t.Lifetime/5)
+}
+
+// Grace is how long a refresh of a credential with this lifetime may take
+// before it counts as lost.
+func Grace(lifetime time.Duration) time.Duration {
+	return min(max(lifetime/10, 2*time.Second), 5*time.Second)
+}

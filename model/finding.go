@@ -1,0 +1,182 @@
+package model
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+)
+
+// Subject names an object: never a pod or a stream.
+type Subject struct {
+	Cluster    string `json:"cluster"`
+	Controller string `json:"controller"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+// TokenController is the Controller of every Slinky Token.
+const TokenController = "token"
+
+// String returns namespace/name, or as much of it as is known, or else the controller.
+func (s Subject) String() string {
+	switch {
+	case s.Name == "":
+		return s.Controller
+	case s.Namespace == "":
+		return s.Name
+	}
+	return s.Namespace + "/" + s.Name
+}
+
+// Kind is the sort of a finding.
+type Kind string
+
+// The kinds of finding; docs/findings.md describes each.
+const (
+	KindStalledRefresh    Kind = "stalled-refresh"
+	KindOverdueReconcile  Kind = "overdue-reconcile"
+	KindTokenExpired      Kind = "token-expired"
+	KindErrorLoop         Kind = "error-loop"
+	KindAuthFailure       Kind = "auth-failure"
+	KindOperatorDown      Kind = "operator-down"
+	KindAPIServerDegraded Kind = "apiserver-degraded"
+	KindSourceBlind       Kind = "source-blind"
+)
+
+// Cause is why something failed, stated only where the evidence shows it.
+type Cause string
+
+// Causes of an auth-failure.
+const (
+	CauseExpired      Cause = "expired"
+	CauseBadSignature Cause = "bad-signature"
+	CauseMalformed    Cause = "malformed"
+	CauseMissing      Cause = "missing"
+	CauseRevoked      Cause = "revoked"
+	CauseClockSkew    Cause = "clock-skew"
+	CauseMunge        Cause = "munge"
+	CauseCertificate  Cause = "certificate"
+	CauseUnknown      Cause = "unknown"
+)
+
+// Causes of an error-loop, besides CauseExpired and CauseUnknown.
+const (
+	CauseKeyReplaced Cause = "key-replaced"
+	CauseKeyMissing  Cause = "key-missing"
+	CauseSecretJunk  Cause = "secret-junk"
+	CausePanic       Cause = "panic"
+)
+
+// Causes of operator-down, besides CausePanic and CauseUnknown.
+const (
+	CauseLeaseLost    Cause = "lease-lost"
+	CauseCacheSync    Cause = "cache-sync"
+	CauseTimersMissed Cause = "timers-missed"
+)
+
+// Severity is the worst that a finding reached.
+type Severity string
+
+// The severities, mildest first.
+const (
+	SeverityInfo     Severity = "info"     // context, or a stall that ended in time
+	SeverityWarning  Severity = "warning"  // harm lies ahead, or a person should look
+	SeverityCritical Severity = "critical" // a JWT expired, or requests were refused for it
+)
+
+// Rank orders severities from 1 upwards; any other value ranks 0.
+func (s Severity) Rank() int {
+	switch s {
+	case SeverityInfo:
+		return 1
+	case SeverityWarning:
+		return 2
+	case SeverityCritical:
+		return 3
+	}
+	return 0
+}
+
+// Confidence says whether the evidence leaves room for doubt.
+type Confidence string
+
+// The levels of confidence.
+const (
+	Confirmed Confidence = "confirmed"
+	Likely    Confidence = "likely"
+)
+
+// Basis says how an expiry is known.
+type Basis string
+
+// The bases of an expiry.
+const (
+	BasisObserved Basis = "observed" // a JWT was read
+	BasisInferred Basis = "inferred" // from timers or a spec
+	BasisAssumed  Basis = "assumed"  // from the default lifetime
+)
+
+// Witness is a kind of evidence.
+type Witness string
+
+// The two witnesses.
+const (
+	WitnessLog     Witness = "log"
+	WitnessCluster Witness = "cluster"
+)
+
+// Finding is one thing that went wrong: what, when, why, and what to do.
+type Finding struct {
+	ID         string     `json:"id"`
+	Kind       Kind       `json:"kind"`
+	Cause      Cause      `json:"cause"`
+	Severity   Severity   `json:"severity"`
+	Confidence Confidence `json:"confidence"`
+	Subject    Subject    `json:"subject"`
+	Witnesses  []Witness  `json:"witnesses"`
+	Start      Time       `json:"start"`
+	// DetectedAt is when the evidence first sufficed.
+	DetectedAt Time `json:"detected_at"`
+	// ExpiresAt is the latest that the JWT expires, and ExpiresEarliest the
+	// earliest. They differ while it is unknown whether the operator minted.
+	ExpiresAt       Time  `json:"expires_at"`
+	ExpiresEarliest Time  `json:"expires_earliest"`
+	ExpiryBasis     Basis `json:"expiry_basis"`
+	End             Time  `json:"end"`
+	// LastSeen is the last moment at which the evidence shows the finding to hold.
+	LastSeen Time `json:"last_seen"`
+	// Ongoing means that it still held when the evidence ended. A finding with
+	// no End is not ongoing if later evidence shows it over, but not since when.
+	Ongoing bool `json:"ongoing"`
+	// Count is of requests, failures or objects, as fits the kind.
+	Count    int      `json:"count"`
+	CausedBy []string `json:"caused_by"`
+	Summary  string   `json:"summary"`
+	Advice   string   `json:"advice"`
+	// Command is a shell command that cures or investigates it; "" if there is none.
+	Command  string     `json:"command"`
+	Evidence []Evidence `json:"evidence"`
+}
+
+// Span returns the time that the finding covers, open only if it is ongoing.
+func (f *Finding) Span() Span {
+	if f.End.IsZero() && !f.Ongoing {
+		return Span{f.Start, f.LastSeen}
+	}
+	return Span{f.Start, f.End}
+}
+
+// Evidence is a line that supports a finding, with secrets masked.
+type Evidence struct {
+	Source string `json:"source"`
+	Line   int    `json:"line"`
+	Time   Time   `json:"time"`
+	Text   string `json:"text"`
+}
+
+// FindingID returns the stable id of a finding. Pass a cause only where it
+// tells apart findings that share the rest.
+func FindingID(kind Kind, cause Cause, s Subject, start Time) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %q %q %q %q %s", kind, cause, s.Cluster, s.Controller, s.Namespace, s.Name, start))
+	return hex.EncodeToString(sum[:8])
+}

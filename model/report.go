@@ -1,0 +1,84 @@
+package model
+
+// ReportVersion is the value of [Report.Version].
+const ReportVersion = 1
+
+// Report is the result of an analysis, or the state of the live service.
+type Report struct {
+	Version int      `json:"version"`
+	Sources []Source `json:"sources"`
+	// Objects are sorted by subject, and Findings and Actions oldest first.
+	Objects  []Object  `json:"objects"`
+	Findings []Finding `json:"findings"`
+	Actions  []Action  `json:"actions"`
+	// Notes say what was assumed, skipped or left out.
+	Notes []string `json:"notes"`
+}
+
+// NewReport returns an empty report whose lists are not null.
+func NewReport() *Report {
+	return &Report{
+		Version: ReportVersion,
+		Sources: []Source{}, Objects: []Object{}, Findings: []Finding{}, Actions: []Action{}, Notes: []string{},
+	}
+}
+
+// Source describes one input.
+type Source struct {
+	Name  string `json:"name"`
+	Lines int    `json:"lines"`
+	From  Time   `json:"from"`
+	To    Time   `json:"to"`
+	// Gaps are the times of which lines are known to be missing.
+	Gaps []Span `json:"gaps"`
+	// Error is why a live source is failing now.
+	Error string `json:"error,omitempty"`
+	// CaughtUp is when a live source had last read all that there was.
+	CaughtUp Time `json:"caught_up,omitzero"`
+}
+
+// State is an object's condition at the end of the evidence.
+type State string
+
+// The states of an object.
+const (
+	StateHealthy State = "healthy"
+	StateStalled State = "stalled"
+	StateExpired State = "expired"
+	StateFailing State = "failing"
+	StatePaused  State = "paused"
+	StateUnknown State = "unknown"
+)
+
+// Object sums up one Token, or one object of another controller.
+type Object struct {
+	Subject
+	State      State `json:"state"`
+	Reconciles int   `json:"reconciles"`
+	// LifetimeSeconds is 0 for an object that holds no credential.
+	LifetimeSeconds int64 `json:"lifetime_seconds"`
+	ExpiresAt       Time  `json:"expires_at"`
+	// ExpiredSeconds counts only time between From and To.
+	ExpiredSeconds int64 `json:"expired_seconds"`
+	// From and To bound the time for which there is evidence.
+	From Time `json:"from"`
+	To   Time `json:"to"`
+	// Refreshes counts the JWTs minted, and Stalls those after which no timer was set.
+	Refreshes int `json:"refreshes"`
+	Stalls    int `json:"stalls"`
+	// RearmedAt is when the controller last showed that it will come back:
+	// it logged a timer, or moved the Token's issuedAt.
+	RearmedAt Time `json:"rearmed_at"`
+	// Remark explains a paused or unknown state.
+	Remark string `json:"remark,omitempty"`
+	// Expired lists the latest spans in which the JWT was expired.
+	Expired []Span `json:"expired"`
+	// Activity lists the latest reconciles, for drawing a timeline.
+	Activity []Beat `json:"-"`
+}
+
+// Beat is a run of Count evenly spaced reconciles from First to Last.
+type Beat struct {
+	First, Last Time
+	Count       int
+}
