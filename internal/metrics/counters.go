@@ -1,0 +1,64 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"tokenwatch/model"
+)
+
+// counters count what each report adds to the one before. Counting a report's
+// lists would fall whenever a finding is withdrawn or history is cut.
+type counters struct {
+	findings, actions *prometheus.CounterVec
+	// The IDs of the previous report.
+	seenFindings, seenActions map[string]bool
+}
+
+func newCounters(first *model.Report) *counters {
+	c := &counters{
+		findings: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tokenwatch_findings_total", Help: "Findings reported, including those withdrawn later.",
+		}, []string{"kind"}),
+		actions: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tokenwatch_actions_total", Help: "Repair actions that came to an outcome.",
+		}, []string{"step", "outcome"}),
+	}
+	c.count(first)
+	c.findings.Reset()
+	c.actions.Reset()
+
+	// increase() misses the first rise of a series that did not start at 0.
+	for _, kind := range []model.Kind{
+		model.KindStalledRefresh, model.KindOverdueReconcile, model.KindTokenExpired, model.KindErrorLoop,
+		model.KindAuthFailure, model.KindOperatorDown, model.KindAPIServerDegraded, model.KindSourceBlind,
+	} {
+		c.findings.WithLabelValues(string(kind))
+	}
+	for _, outcome := range []model.Outcome{model.OutcomeDryRun, model.OutcomeVerified, model.OutcomeFailed, model.OutcomeSkipped} {
+		c.actions.WithLabelValues(string(model.StepNudge), string(outcome))
+	}
+	return c
+}
+
+func (c *counters) count(report *model.Report) {
+	findings := make(map[string]bool, len(report.Findings))
+	for i := range report.Findings {
+		f := &report.Findings[i]
+		findings[f.ID] = true
+		if !c.seenFindings[f.ID] {
+			c.findings.WithLabelValues(string(f.Kind)).Inc()
+		}
+	}
+	actions := make(map[string]bool, len(report.Actions))
+	for i := range report.Actions {
+		a := &report.Actions[i]
+		if a.Outcome == model.OutcomePending {
+			continue
+		}
+		actions[a.ID] = true
+		if !c.seenActions[a.ID] {
+			c.actions.WithLabelValues(string(a.Step), string(a.Outcome)).Inc()
+		}
+	}
+	c.seenFindings, c.seenActions = findings, actions
+}

@@ -1,0 +1,86 @@
+package metrics
+
+import (
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"tokenwatch/model"
+)
+
+var (
+	tokenExpiry = prometheus.NewDesc("tokenwatch_token_expiry_timestamp_seconds",
+		"The latest that the Token's JWT expires, in Unix time. Absent while unknown.",
+		[]string{"cluster", "namespace", "name"}, nil)
+	tokenState = prometheus.NewDesc("tokenwatch_token_state",
+		"1 for the state that the Token is in. Its other states have no series.",
+		[]string{"cluster", "namespace", "name", "state"}, nil)
+	findingsOpen = prometheus.NewDesc("tokenwatch_findings_open",
+		"Findings that still hold. Absent where there are none.",
+		[]string{"cluster", "kind", "cause", "severity"}, nil)
+	sourceUp = prometheus.NewDesc("tokenwatch_source_up",
+		"0 while the source is failing, else 1.", []string{"source"}, nil)
+	sourceLag = prometheus.NewDesc("tokenwatch_source_lag_seconds",
+		"Time since the source had read all that there was. Absent until it first has.", []string{"source"}, nil)
+	sourceLines = prometheus.NewDesc("tokenwatch_source_lines_total",
+		"Lines read from the source; for the Token watch, changes seen.", []string{"source"}, nil)
+)
+
+func collectTokens(out chan<- prometheus.Metric, objects []model.Object) {
+	for i := range objects {
+		o := &objects[i]
+		if o.Controller != model.TokenController {
+			continue
+		}
+		out <- gauge(tokenState, 1, o.Cluster, o.Namespace, o.Name, string(o.State))
+		if !o.ExpiresAt.IsZero() {
+			out <- gauge(tokenExpiry, float64(o.ExpiresAt.Unix()), o.Cluster, o.Namespace, o.Name)
+		}
+	}
+}
+
+func collectFindings(out chan<- prometheus.Metric, findings []model.Finding) {
+	open := map[[4]string]int{}
+	for i := range findings {
+		if f := &findings[i]; f.Ongoing {
+			open[[4]string{f.Subject.Cluster, string(f.Kind), string(f.Cause), string(f.Severity)}]++
+		}
+	}
+	for labels, n := range open {
+		out <- gauge(findingsOpen, float64(n), labels[:]...)
+	}
+}
+
+func collectSources(out chan<- prometheus.Metric, sources []model.Source) {
+	for _, s := range sources {
+		out <- gauge(sourceUp, truth(s.Error == ""), s.Name)
+		out <- prometheus.MustNewConstMetric(sourceLines, prometheus.CounterValue, float64(s.Lines), label(s.Name))
+		if !s.CaughtUp.IsZero() {
+			out <- gauge(sourceLag, max(0, model.At(time.Now()).Sub(s.CaughtUp.Time).Seconds()), s.Name)
+		}
+	}
+}
+
+func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	for i := range labels {
+		labels[i] = label(labels[i])
+	}
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+// label makes a name from a log fit for a label, which must be UTF-8.
+func label(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,80 @@
+// Package metrics shows the live report to Prometheus.
+//
+// Gauges are computed from the latest report at each scrape, so a series goes
+// when its object goes. Names and labels are promises to users' alert rules.
+package metrics
+
+import (
+	"net/http"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"tokenwatch/model"
+)
+
+var (
+	buildInfo = prometheus.NewDesc("tokenwatch_build_info",
+		"Always 1; the labels name the release.", []string{"version", "goversion"}, nil)
+	storeUp = prometheus.NewDesc("tokenwatch_store_up",
+		"1 if the latest write to the store succeeded, else 0.", nil, nil)
+)
+
+// Options configure a [Collector].
+type Options struct {
+	Version string
+	// StoreError returns why the store is failing, or nil. It is required.
+	StoreError func() error
+}
+
+// Collector is a [prometheus.Collector] of the reports that it is shown.
+type Collector struct {
+	opts     Options
+	report   atomic.Pointer[model.Report]
+	counters *counters
+}
+
+// New returns a collector that starts from the report first. What that already
+// holds happened before this process started, and is not counted.
+func New(first *model.Report, opts Options) *Collector {
+	c := &Collector{opts: opts, counters: newCounters(first)}
+	c.report.Store(first)
+	return c
+}
+
+// Observe takes the next report. Calls must not overlap.
+func (c *Collector) Observe(report *model.Report) {
+	c.counters.count(report)
+	c.report.Store(report)
+}
+
+// Handler serves the collector's metrics, and those of the process.
+func (c *Collector) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(c, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// Describe implements [prometheus.Collector].
+func (c *Collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{buildInfo, storeUp, tokenExpiry, tokenState, findingsOpen, sourceUp, sourceLag, sourceLines} {
+		out <- desc
+	}
+	c.counters.findings.Describe(out)
+	c.counters.actions.Describe(out)
+}
+
+// Collect implements [prometheus.Collector].
+func (c *Collector) Collect(out chan<- prometheus.Metric) {
+	report := c.report.Load()
+	out <- gauge(buildInfo, 1, c.opts.Version, runtime.Version())
+	out <- gauge(storeUp, truth(c.opts.StoreError() == nil))
+	collectTokens(out, report.Objects)
+	collectFindings(out, report.Findings)
+	collectSources(out, report.Sources)
+	c.counters.findings.Collect(out)
+	c.counters.actions.Collect(out)
+}

@@ -1,0 +1,108 @@
+package metrics
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tokenwatch/model"
+)
+
+func newCollector(first *model.Report, storeErr error) *Collector {
+	return New(first, Options{Version: "1.2.3", StoreError: func() error { return storeErr }})
+}
+
+// expect scrapes c. Each line must be there; after a "!", no line may start so.
+func expect(t *testing.T, c *Collector, lines ...string) {
+	t.Helper()
+	response := httptest.NewRecorder()
+	c.Handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	page := response.Body.String()
+	for _, line := range lines {
+		if prefix, absent := strings.CutPrefix(line, "!"); absent {
+			if strings.Contains(page, "\n"+prefix) {
+				t.Errorf("unwanted: %s", prefix)
+			}
+		} else if !strings.Contains(page, "\n"+line+"\n") {
+			t.Errorf("missing: %s", line)
+		}
+	}
+}
+
+func token(name string) model.Subject {
+	return model.Subject{Cluster: "east", Controller: model.TokenController, Namespace: "slurm", Name: name}
+}
+
+func stall(id string, ongoing bool) model.Finding {
+	return model.Finding{ID: id, Kind: model.KindStalledRefresh, Severity: model.SeverityWarning, Subject: token(id), Ongoing: ongoing}
+}
+
+func nudge(id string, outcome model.Outcome) model.Action {
+	return model.Action{ID: id, Step: model.StepNudge, Outcome: outcome}
+}
+
+func TestSeriesFollowTheReport(t *testing.T) {
+	c := newCollector(&model.Report{
+		Objects: []model.Object{
+			{Subject: token("api"), State: model.StateStalled, ExpiresAt: model.At(time.Unix(1800000000, 0))},
+			{Subject: token("bad\xff"), State: model.StateUnknown},
+			{Subject: model.Subject{Controller: "nodeset", Name: "gpu"}, State: model.StateHealthy},
+		},
+		Findings: []model.Finding{stall("a", true), stall("b", true), stall("c", false)},
+	}, nil)
+	expect(t, c,
+		`tokenwatch_build_info{goversion="`+runtime.Version()+`",version="1.2.3"} 1`,
+		`tokenwatch_store_up 1`,
+		`tokenwatch_token_expiry_timestamp_seconds{cluster="east",name="api",namespace="slurm"} 1.8e+09`,
+		`tokenwatch_token_state{cluster="east",name="api",namespace="slurm",state="stalled"} 1`,
+		`tokenwatch_token_state{cluster="east",name="\"bad\\xff\"",namespace="slurm",state="unknown"} 1`,
+		`tokenwatch_findings_open{cause="",cluster="east",kind="stalled-refresh",severity="warning"} 2`,
+		`!tokenwatch_token_expiry_timestamp_seconds{cluster="east",name="\"bad`,
+		`!tokenwatch_token_state{cluster="",name="gpu"`,
+	)
+	c.Observe(model.NewReport())
+	expect(t, c, "!tokenwatch_token_", "!tokenwatch_findings_open")
+}
+
+func TestCountersCountOnceAndNeverFall(t *testing.T) {
+	c := newCollector(&model.Report{
+		Findings: []model.Finding{stall("old", false)},
+		Actions:  []model.Action{nudge("old", model.OutcomeVerified)},
+	}, nil)
+	expect(t, c, `tokenwatch_findings_total{kind="stalled-refresh"} 0`, `tokenwatch_actions_total{outcome="verified",step="nudge"} 0`)
+	for _, outcome := range []model.Outcome{model.OutcomePending, model.OutcomeVerified, model.OutcomeVerified} {
+		c.Observe(&model.Report{
+			Findings: []model.Finding{stall("old", false), stall("new", true)},
+			Actions:  []model.Action{nudge("old", model.OutcomeVerified), nudge("new", outcome)},
+		})
+	}
+	c.Observe(model.NewReport())
+	expect(t, c,
+		`tokenwatch_findings_total{kind="stalled-refresh"} 1`,
+		`tokenwatch_actions_total{outcome="verified",step="nudge"} 1`,
+		`!tokenwatch_actions_total{outcome="pending"`,
+	)
+}
+
+func TestLagGrowsBetweenReports(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCollector(&model.Report{Sources: []model.Source{
+			{Name: "file", Lines: 12, CaughtUp: model.At(time.Now())},
+			{Name: "loki", Error: "connection refused"},
+		}}, errors.New("disk full"))
+		time.Sleep(7 * time.Second)
+		expect(t, c,
+			`tokenwatch_source_up{source="file"} 1`,
+			`tokenwatch_source_lag_seconds{source="file"} 7`,
+			`tokenwatch_source_lines_total{source="file"} 12`,
+			`tokenwatch_source_up{source="loki"} 0`,
+			`!tokenwatch_source_lag_seconds{source="loki"}`,
+			`tokenwatch_store_up 0`,
+		)
+	})
+}

@@ -1,0 +1,147 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"tokenwatch/model"
+)
+
+// Query selects from history. The zero Query selects everything.
+type Query struct {
+	// Window keeps what overlaps it.
+	Window model.Span
+	// Subject, unless nil, keeps what is about it.
+	Subject *model.Subject
+	// Limit, unless 0, keeps only that many: those that began last.
+	Limit int
+}
+
+// Findings returns filed findings, newest first, and whether the limit cut any.
+func (s *Store) Findings(q Query) (findings []model.Finding, cut bool, err error) {
+	return findingShelf.query(s, q)
+}
+
+// Actions returns actions, newest first, and whether the limit cut any.
+func (s *Store) Actions(q Query) (actions []model.Action, cut bool, err error) {
+	return actionShelf.query(s, q)
+}
+
+// Prune deletes the history that has outlived the retention, and returns how
+// many findings and actions that was. Later writes reuse their space.
+func (s *Store) Prune() (int, error) {
+	before := time.Now().Add(-s.retention)
+	var pruned int
+	err := s.update(func(tx *bolt.Tx) error {
+		findings, errFindings := findingShelf.prune(tx, before)
+		actions, errActions := actionShelf.prune(tx, before)
+		pruned = findings + actions
+		return errors.Join(errFindings, errActions)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return pruned, nil
+}
+
+// shelf holds items by ID, with an index small enough to scan for any query.
+type shelf[T any] struct {
+	items, index []byte
+	describe     func(*T) (id string, subject model.Subject, span model.Span)
+}
+
+var (
+	findingShelf = shelf[model.Finding]{
+		items: []byte("findings"), index: []byte("findings-index"),
+		describe: func(f *model.Finding) (string, model.Subject, model.Span) { return f.ID, f.Subject, f.Span() },
+	}
+	actionShelf = shelf[model.Action]{
+		items: []byte("actions"), index: []byte("actions-index"),
+		describe: func(a *model.Action) (string, model.Subject, model.Span) {
+			return a.ID, a.Subject, model.Span{From: a.Time, To: a.Time}
+		},
+	}
+)
+
+// card is an entry of an index.
+type card struct{ key, value []byte }
+
+func newCard(id []byte, subject model.Subject, span model.Span, filed time.Time) card {
+	return card{
+		key:   append(appendSecond(nil, span.From.Time), id...),
+		value: append(appendSecond(appendSecond(nil, span.To.Time), filed), subjectDigest(subject)...),
+	}
+}
+
+func (c card) id() []byte        { return c.key[intSize:] }
+func (c card) span() model.Span  { return model.Span{From: readSecond(c.key), To: readSecond(c.value)} }
+func (c card) filed() model.Time { return readSecond(c.value[intSize:]) }
+func (c card) subject() []byte   { return c.value[2*intSize:] }
+
+func (sh shelf[T]) put(tx *bolt.Tx, codec codec, list []T, filed time.Time) error {
+	items, index := tx.Bucket(sh.items), tx.Bucket(sh.index)
+	for i := range list {
+		name, subject, span := sh.describe(&list[i])
+		id := digest(name)
+		if old := items.Get(id); old != nil {
+			if err := index.Delete(slices.Concat(old[:intSize], id)); err != nil {
+				return err
+			}
+		}
+		value, err := codec.packJSON(appendSecond(nil, span.From.Time), &list[i])
+		if err != nil {
+			return err
+		}
+		card := newCard(id, subject, span, filed)
+		if err := errors.Join(items.Put(id, value), index.Put(card.key, card.value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (sh shelf[T]) query(s *Store, q Query) (list []T, cut bool, err error) {
+	var subject []byte
+	if q.Subject != nil {
+		subject = subjectDigest(*q.Subject)
+	}
+	err = s.view(func(tx *bolt.Tx) error {
+		items, cursor := tx.Bucket(sh.items), tx.Bucket(sh.index).Cursor()
+		for key, value := cursor.Last(); key != nil; key, value = cursor.Prev() {
+			card := card{key, value}
+			if subject != nil && !bytes.Equal(subject, card.subject()) || !card.span().Overlaps(q.Window) {
+				continue
+			}
+			if q.Limit > 0 && len(list) == q.Limit {
+				cut = true
+				break
+			}
+			stored := items.Get(card.id())
+			if len(stored) < intSize {
+				return damage("one of its " + string(sh.items) + " is missing")
+			}
+			var item T
+			if err := s.codec.unpackJSON(stored[intSize:], &item); err != nil {
+				return err
+			}
+			list = append(list, item)
+		}
+		return nil
+	})
+	return list, cut, err
+}
+
+func (sh shelf[T]) prune(tx *bolt.Tx, before time.Time) (int, error) {
+	items, index := tx.Bucket(sh.items), tx.Bucket(sh.index)
+	keys := keysWhere(index, func(key, value []byte) bool { return card{key, value}.filed().Before(before) })
+	for _, key := range keys {
+		if err := errors.Join(index.Delete(key), items.Delete(card{key: key}.id())); err != nil {
+			return 0, err
+		}
+	}
+	return len(keys), nil
+}
