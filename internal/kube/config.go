@@ -1,0 +1,52 @@
+// Package kube connects to a cluster, and reads, watches and nudges its Tokens.
+// Its errors are written for the person who has to mend the connection.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// ErrNoCluster means that no kubeconfig was given, and that this is no pod with a service account.
+var ErrNoCluster = errors.New("no cluster: give --kubeconfig, or run in a pod with a service account")
+
+// Config loads the given kubeconfig file, or else the pod's service account.
+// It ignores $KUBECONFIG and ~/.kube/config, so that nobody repairs a cluster
+// by accident. An empty context means the file's current one.
+func Config(kubeconfig, context string) (*rest.Config, error) {
+	if kubeconfig != "" {
+		config, err := fromFile(kubeconfig, context)
+		if err != nil {
+			return nil, fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
+		}
+		return config, nil
+	}
+	if context != "" {
+		return nil, fmt.Errorf("--context %q needs --kubeconfig", context)
+	}
+	config, err := rest.InClusterConfig()
+	switch {
+	case errors.Is(err, rest.ErrNotInCluster), errors.Is(err, fs.ErrNotExist):
+		return nil, ErrNoCluster
+	case err != nil:
+		return nil, fmt.Errorf("reading the pod's service account: %w", err)
+	}
+	return config, nil
+}
+
+func fromFile(path, context string) (*rest.Config, error) {
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}
+	file, err := rules.Load()
+	if err != nil {
+		return nil, err
+	}
+	if context == "" && file.CurrentContext == "" {
+		return nil, errors.New("it has no current context: give --context")
+	}
+	// Unlike the deferred loader, this one never falls back on the pod's own cluster.
+	return clientcmd.NewNonInteractiveClientConfig(*file, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+}

@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"tokenwatch/internal/slinky"
+)
+
+const (
+	// round is how long one watch request lasts. A quiet watch looks just like a
+	// dead one, so we have the server end each on time, as its sign of life, and
+	// resume from the last version. A connection that breaks just as a round is
+	// due can pass for that, so a round is no longer than the shortest grace.
+	round = 2 * time.Second
+	// drift allows for the server's clock running faster than ours.
+	drift = 50 * time.Millisecond
+	// silence is how long a watch may say nothing before we give it up.
+	silence = round + 4*time.Second
+
+	pageSize    = 500
+	pageTimeout = 10 * time.Second
+)
+
+// errTooOld is routine: the server no longer has the changes since our version.
+var errTooOld = errors.New("the watch's version is too old")
+
+// reading is all that is kept of an object.
+type reading struct {
+	token   slinky.Token
+	err     error // if set, token has only its names
+	deleted bool
+}
+
+// list returns a namespace's Tokens, and the version to watch from.
+func (c *Client) list(ctx context.Context, namespace string) (readings []reading, version string, err error) {
+	options := metav1.ListOptions{Limit: pageSize}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := c.tokens.Namespace(namespace).List(pageCtx, options)
+		cancel()
+		if err != nil {
+			return nil, "", c.explain(err, request{"list", slinky.Resource, namespace})
+		}
+		for i := range page.Items {
+			token, err := parse(&page.Items[i])
+			readings = append(readings, reading{token: token, err: err})
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return readings, page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// watchRound reports the changes after version for one round, and returns the
+// version to go on from. Without an error, nothing in the round was missed.
+func (c *Client) watchRound(ctx context.Context, namespace, version string, changed func(reading)) (string, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(silence, func() { cancel(context.DeadlineExceeded) })
+	defer watchdog.Stop()
+	failure := func(err error) (string, error) {
+		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+			return "", errTooOld
+		}
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return "", c.explain(err, request{"watch", slinky.Resource, namespace})
+	}
+
+	began := time.Now()
+	stream, err := c.tokens.Namespace(namespace).Watch(ctx, metav1.ListOptions{
+		ResourceVersion:     version,
+		TimeoutSeconds:      new(int64(round / time.Second)),
+		AllowWatchBookmarks: true,
+	})
+	if err != nil {
+		return failure(err)
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		object, ok := event.Object.(*unstructured.Unstructured)
+		if !ok || event.Type == watch.Error {
+			return failure(apierrors.FromObject(event.Object))
+		}
+		version = object.GetResourceVersion()
+		if event.Type == watch.Bookmark {
+			continue
+		}
+		watchdog.Stop() // a slow receiver is not a silent server
+		token, err := parse(object)
+		changed(reading{token: token, err: err, deleted: event.Type == watch.Deleted})
+		watchdog.Reset(silence)
+	}
+	if ctx.Err() != nil {
+		return failure(ctx.Err())
+	}
+	// client-go closes the channel in the same way when the connection breaks.
+	early := round - time.Since(began)
+	if early > drift {
+		return "", fmt.Errorf("the connection to the API server at %s broke", c.server)
+	}
+	time.Sleep(early) // never vouch for a moment that is yet to come
+	return version, nil
+}

@@ -1,0 +1,10 @@
+// Package remediate turns findings into guarded, verified repairs.
+//
+// It nudges a Token whose refresh has stalled: it sets the condition
+// tokenwatch/Nudged on the Token's status, which wakes the operator. That needs
+// the rights to get tokens and to patch tokens/status, and no others.
+//
+// A finding alone never causes a write. The live Token is read first and must
+// agree, the intent is recorded, and the write is conditional on the version
+// that was read. Every decision, a skip too, is recorded as a [model.Action].
+package remediate

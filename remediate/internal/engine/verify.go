@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
+)
+
+const (
+	// maxPatience outlasts the 30 s poll of the oldest operators.
+	maxPatience = 35 * time.Second
+	// minPatience is for a JWT that may already be expired: the verdict is in within 5 s.
+	minPatience = 4 * time.Second
+	// headroom is left before the expiry, for the next attempt to land in.
+	headroom = 5 * time.Second
+	// maxPoll is the longest pause between reads of a Token that has a pending action.
+	maxPoll = 4 * time.Second
+)
+
+// attempt is a write whose effect is awaited.
+type attempt struct {
+	action model.Action
+	// before is the Token as it was written to; nil if an earlier run did that.
+	before *model.Token
+	// since is when this run began to wait.
+	since time.Time
+}
+
+func (t *task) await(action model.Action, before *model.Token) {
+	t.attempts = append(t.attempts, attempt{action, before, time.Now()})
+	t.lookAgain(0)
+}
+
+func (t *task) awaits(finding string) bool {
+	return slices.ContainsFunc(t.attempts, func(a attempt) bool { return a.action.Finding == finding })
+}
+
+// verify settles the attempts that have worked or run out of time.
+func (t *task) verify(ctx context.Context, n news) {
+	t.attempts = slices.DeleteFunc(t.attempts, func(a attempt) bool {
+		outcome, reason, rest := t.judge(ctx, a, n)
+		if outcome == model.OutcomePending {
+			t.lookAgain(min(time.Since(a.since), maxPoll, time.Until(a.deadline(n.stall))))
+			return false
+		}
+		t.settle(a.action, outcome, reason)
+		switch {
+		case a.action.Finding != t.stall.finding:
+		case outcome == model.OutcomeFailed:
+			t.backOff()
+		case outcome == model.OutcomeVerified:
+			t.stall = stall{finding: t.stall.finding, repaired: true, hold: time.Now().Add(rest)}
+		}
+		return true
+	})
+}
+
+// judge returns an attempt's outcome so far. After a success, rest is how long
+// the same finding may linger before it means that the Token is stalled still.
+func (t *task) judge(ctx context.Context, a attempt, n news) (outcome model.Outcome, reason string, rest time.Duration) {
+	live, err := t.read(ctx)
+	now := time.Now()
+	switch {
+	case ctx.Err() != nil:
+		return model.OutcomePending, "", 0
+	case errors.Is(err, kube.ErrGone), err == nil && a.before != nil && live.UID != a.before.UID:
+		return model.OutcomeSkipped, "The Token was deleted before the result could be seen.", 0
+	case err == nil && a.moved(live.Token, n.stall, now):
+		return model.OutcomeVerified, fmt.Sprintf("The operator woke: status.issuedAt moved to %s.", model.At(live.IssuedAt)), model.Grace(live.Lifetime)
+	case !n.rearmed.Before(a.action.Time.Time):
+		return model.OutcomeVerified, fmt.Sprintf("The operator woke: it re-armed the refresh at %s.", model.At(n.rearmed)), maxPatience
+	case now.Before(a.deadline(n.stall)):
+		return model.OutcomePending, "", 0
+	case err != nil:
+		return model.OutcomeFailed, "The result could not be checked: " + err.Error() + ".", 0
+	case a.before == nil:
+		return model.OutcomeFailed, "tokenwatch restarted during this action, and has seen no sign that it worked.", 0
+	}
+	waited := text.Duration(now.Sub(a.since).Truncate(time.Second))
+	return model.OutcomeFailed, "The operator did not react within " + waited + ". Check that it is running, and read its log for errors.", 0
+}
+
+// moved reports whether issuedAt has moved since the write.
+func (a attempt) moved(live model.Token, stall *model.Finding, now time.Time) bool {
+	if a.before != nil {
+		return !live.IssuedAt.Equal(a.before.IssuedAt)
+	}
+	// The old value is lost, but it was overdue, or there would have been no write.
+	if stall != nil && stall.ID != a.action.Finding {
+		stall = nil
+	}
+	return !live.IssuedAt.Before(a.action.Time.Time) || !guard.Stalled(guard.Case{Finding: stall, Live: live, Now: now})
+}
+
+// deadline is when the attempt has failed. The stall may be nil.
+func (a attempt) deadline(stall *model.Finding) time.Time {
+	patience := a.action.Time.Add(maxPatience).Sub(a.since)
+	if stall != nil && !stall.ExpiresEarliest.IsZero() {
+		patience = min(patience, stall.ExpiresEarliest.Add(-headroom).Sub(a.since))
+	}
+	return a.since.Add(max(patience, minPatience))
+}

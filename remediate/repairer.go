@@ -1,0 +1,89 @@
+package remediate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"k8s.io/client-go/rest"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/model"
+	"tokenwatch/remediate/internal/engine"
+)
+
+// Journal stores an action, replacing any of the same ID, together with the
+// events. It returns nil only once they are durable, and is called
+// concurrently. While it fails, nothing is written to the cluster.
+type Journal func(ctx context.Context, action model.Action, events ...model.Event) error
+
+// Options configures a [Repairer].
+type Options struct {
+	// Mode defaults to [DryRun].
+	Mode Mode
+	// Config reaches the cluster. [On] needs it; a dry run without it does nothing.
+	Config *rest.Config
+	// Cluster is that cluster's name in findings. Those of other clusters are ignored.
+	Cluster string
+	// Namespaces limits repairs. With none, every namespace is in scope.
+	Namespaces []string
+	// Actor names this instance in its actions. It defaults to "tokenwatch".
+	Actor string
+	// Journal is required unless Mode is [Off].
+	Journal Journal
+	// History is what earlier runs recorded. Its pending actions are resolved,
+	// and its skips and dry runs are not recorded again.
+	History []model.Action
+	// Logger gets one line for each action. It may be nil.
+	Logger *slog.Logger
+}
+
+// Repairer acts on the ongoing stalls of one cluster's Tokens.
+type Repairer struct {
+	engine *engine.Engine // nil if there is nothing to do
+}
+
+// New returns a Repairer. It does not contact the cluster.
+func New(opts Options) (*Repairer, error) {
+	mode, err := ParseMode(string(cmp.Or(opts.Mode, DryRun)))
+	switch {
+	case err != nil:
+		return nil, err
+	case mode == Off, mode == DryRun && opts.Config == nil:
+		return &Repairer{}, nil
+	case opts.Journal == nil:
+		return nil, errors.New("cannot repair without a journal")
+	}
+	client, err := kube.NewClient(opts.Config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot repair: %w", err)
+	}
+	return &Repairer{engine.New(engine.Options{
+		Client:     client,
+		Cluster:    opts.Cluster,
+		Namespaces: opts.Namespaces,
+		DryRun:     mode == DryRun,
+		Actor:      cmp.Or(opts.Actor, "tokenwatch"),
+		Journal:    opts.Journal,
+		History:    opts.History,
+		Logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+	})}, nil
+}
+
+// Consider hands over the newest report, which must not change afterwards. It never blocks.
+func (r *Repairer) Consider(report *model.Report) {
+	if r.engine != nil {
+		r.engine.Consider(report)
+	}
+}
+
+// Run repairs until ctx ends, and returns once nothing is in flight. Call it once.
+func (r *Repairer) Run(ctx context.Context) {
+	if r.engine == nil {
+		<-ctx.Done()
+		return
+	}
+	r.engine.Run(ctx)
+}
