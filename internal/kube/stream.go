@@ -66,14 +66,14 @@ func (c *Client) watchRound(ctx context.Context, namespace, version string, chan
 	defer cancel(nil)
 	watchdog := time.AfterFunc(silence, func() { cancel(context.DeadlineExceeded) })
 	defer watchdog.Stop()
-	failure := func(err error) (string, error) {
+	failure := func(err error) error {
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
-			return "", errTooOld
+			return errTooOld
 		}
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		return "", c.explain(err, request{"watch", slinky.Resource, namespace})
+		return c.explain(err, request{"watch", slinky.Resource, namespace})
 	}
 
 	began := time.Now()
@@ -83,13 +83,13 @@ func (c *Client) watchRound(ctx context.Context, namespace, version string, chan
 		AllowWatchBookmarks: true,
 	})
 	if err != nil {
-		return failure(err)
+		return "", failure(err)
 	}
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
 		object, ok := event.Object.(*unstructured.Unstructured)
 		if !ok || event.Type == watch.Error {
-			return failure(apierrors.FromObject(event.Object))
+			return "", failure(apierrors.FromObject(event.Object))
 		}
 		version = object.GetResourceVersion()
 		if event.Type == watch.Bookmark {
@@ -101,7 +101,7 @@ func (c *Client) watchRound(ctx context.Context, namespace, version string, chan
 		watchdog.Reset(silence)
 	}
 	if ctx.Err() != nil {
-		return failure(ctx.Err())
+		return "", failure(ctx.Err())
 	}
 	// client-go closes the channel in the same way when the connection breaks.
 	early := round - time.Since(began)
