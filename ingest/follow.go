@@ -1,0 +1,48 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+
+	"tokenwatch/ingest/internal/follow"
+)
+
+// FollowOptions configure [NewFollower].
+type FollowOptions struct {
+	// Path is the file to follow, and the source's name. It need not exist yet.
+	Path string
+	// Logger is told of rotations and of lines that were cut; nil discards it.
+	Logger *slog.Logger
+}
+
+// NewFollower returns a source that reads a file from its start, and then
+// follows it through rotation, truncation and deletion.
+//
+// Rotated files are read to their end if they lie uncompressed beside the file,
+// also after a restart. A line is cut at 1 MiB. A last line with no newline is
+// delivered after 2 s, and again, whole, if it grows.
+func NewFollower(opts FollowOptions) (Source, error) {
+	if opts.Path == "" {
+		return nil, errors.New("the path of the file to follow is empty")
+	}
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	return fileSource{opts}, nil
+}
+
+type fileSource struct{ opts FollowOptions }
+
+func (s fileSource) Name() string { return s.opts.Path }
+
+func (s fileSource) Run(ctx context.Context, position []byte, sink Sink) {
+	follow.Run(ctx, s.opts.Path, position, s.opts.Logger, func(ctx context.Context, b follow.Batch) error {
+		batch := Batch{Position: b.Position, CaughtUp: b.CaughtUp, Gaps: b.Gaps, Err: b.Err}
+		batch.Entries = make([]Entry, len(b.Lines))
+		for i, line := range b.Lines {
+			e := &batch.Entries[i]
+			e.Source, e.Line, e.Order, e.Text = s.Name(), line.Number, line.Order, line.Text
+		}
+		return sink(ctx, batch)
+	})
+}

@@ -1,0 +1,115 @@
+package follow
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// printBytes is how much of each end goes into a fingerprint.
+const printBytes = 1024
+
+var errRewritten = errors.New("the file was truncated or overwritten")
+
+// fingerprint identifies a file by its first bytes and by those before an offset.
+type fingerprint struct {
+	HeadLen int    `json:"head"`
+	Sum     uint64 `json:"sum"`
+}
+
+// file is an open file, with the bytes that show it to be still the same.
+type file struct {
+	handle     *os.File
+	info       os.FileInfo // as of opening
+	head, tail []byte
+}
+
+func openFile(path string) (*file, error) {
+	// Checked first, as opening a pipe would block.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	handle, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &file{handle: handle}
+	if f.info, err = handle.Stat(); err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// reopen opens path if it is the file that a place lies in, and else returns nil.
+func reopen(path string, at place) (*file, error) {
+	f, err := openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if f.head, f.tail, err = f.ends(at.HeadLen, at.Offset); err != nil || f.fingerprint() != at.fingerprint {
+		f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *file) close() {
+	if f != nil {
+		_ = f.handle.Close() // nothing was written
+	}
+}
+
+func (f *file) fingerprint() fingerprint {
+	return fingerprint{len(f.head), xxhash.Sum64(slices.Concat(f.head, f.tail))}
+}
+
+// read returns what follows offset, up to a batch, and when the file was last written.
+func (f *file) read(offset int64) (data []byte, modified int64, err error) {
+	info, err := f.handle.Stat()
+	if err != nil {
+		return nil, 0, err
+	}
+	if data, err = f.readAt(offset, min(max(info.Size()-offset, 0), maxBatchBytes)); err != nil {
+		return nil, 0, err
+	}
+	// Checked last, to catch a truncation during the read too.
+	head, tail, err := f.ends(len(f.head), offset)
+	if err == nil && (!bytes.Equal(head, f.head) || !bytes.Equal(tail, f.tail)) {
+		err = errRewritten
+	}
+	return data, info.ModTime().UnixNano(), err
+}
+
+// remember notes that data was seen at offset, and that so much of it was used.
+func (f *file) remember(offset int64, data []byte, used int) fingerprint {
+	if offset < printBytes {
+		f.head = append(f.head[:min(int(offset), len(f.head))], data[:min(len(data), printBytes-int(offset))]...)
+	}
+	f.tail = slices.Concat(f.tail, data[max(used-printBytes, 0):used])
+	f.tail = f.tail[max(len(f.tail)-printBytes, 0):]
+	return f.fingerprint()
+}
+
+func (f *file) ends(headLen int, offset int64) (head, tail []byte, err error) {
+	if head, err = f.readAt(0, int64(headLen)); err != nil {
+		return nil, nil, err
+	}
+	n := min(offset, printBytes)
+	tail, err = f.readAt(offset-n, n)
+	return head, tail, err
+}
+
+func (f *file) readAt(offset, size int64) ([]byte, error) {
+	data := make([]byte, size)
+	n, err := f.handle.ReadAt(data, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:n], err
+}

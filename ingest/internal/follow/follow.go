@@ -1,0 +1,169 @@
+// Package follow reads the lines of a growing file, through rotation and restarts.
+//
+// A file is known by its content, since names and inodes are reused. Lines can
+// be lost only when they are destroyed before a poll: by truncation with no
+// copy, or by deleting or compressing a rotated file that was not yet open.
+package follow
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"tokenwatch/model"
+)
+
+const pollEvery = 250 * time.Millisecond
+
+// Line is one line, without its ending.
+type Line struct {
+	// Number counts from 1 in each file.
+	Number int
+	// Order counts the lines delivered from all files.
+	Order int64
+	Text  string
+}
+
+// Batch is documented as ingest.Batch.
+type Batch struct {
+	Lines    []Line
+	Position []byte
+	CaughtUp time.Time
+	Gaps     []model.Span
+	Err      error
+}
+
+// position is what survives a restart.
+type position struct {
+	place
+	Order int64 `json:"order"`
+	// Modified is when the last file read was written, in nanoseconds. Rotated
+	// files that are newer have yet to be read.
+	Modified int64 `json:"modified"`
+}
+
+// place is a point in one file. It is zero between files.
+type place struct {
+	fingerprint
+	Offset int64 `json:"offset"`
+	Line   int   `json:"line"`
+	// Shown is how much of the unfinished line at Offset has been delivered.
+	Shown int `json:"shown,omitempty"`
+	// Skip means that Offset is inside a line that was too long.
+	Skip bool `json:"skip,omitempty"`
+}
+
+type follower struct {
+	path string
+	log  *slog.Logger
+	pos  position
+	file *file // nil between files
+	// restarted holds until the file of a stored position is found or given up.
+	restarted bool
+	// heldSince is when the unfinished end of the file was first seen; zero if there is none.
+	heldSince time.Time
+}
+
+// Run delivers the lines of path to sink until ctx ends, resuming after a
+// stored position. It offers a batch until the sink takes it.
+func Run(ctx context.Context, path string, stored []byte, log *slog.Logger, sink func(context.Context, Batch) error) {
+	f := newFollower(path, stored, log)
+	defer f.close()
+	wait := func(d time.Duration) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	var sent *position
+	for ctx.Err() == nil {
+		batch, more := f.read(time.Now())
+		if sent == nil || *sent != f.pos {
+			sent = new(f.pos)
+			batch.Position, _ = json.Marshal(sent) // numbers always encode
+		}
+		for ctx.Err() == nil && sink(ctx, batch) != nil {
+			wait(time.Second)
+		}
+		if !more {
+			wait(pollEvery)
+		}
+	}
+}
+
+func newFollower(path string, stored []byte, log *slog.Logger) *follower {
+	f := &follower{path: path, log: log.With("source", path)}
+	if stored != nil {
+		err := json.Unmarshal(stored, &f.pos)
+		if f.restarted = err == nil && f.pos.valid(); f.restarted {
+			return f
+		}
+		f.log.Warn("The stored position is damaged; reading from the start")
+	}
+	// Files that were rotated before the first start are not ours to read.
+	f.pos = position{}
+	for _, r := range relatives(path) {
+		if r.rotated {
+			f.pos.Modified = r.modified
+		}
+	}
+	return f
+}
+
+func (p place) valid() bool { return p.Offset >= 0 && p.HeadLen >= 0 && p.HeadLen <= printBytes }
+
+// read returns the next batch, and whether another can follow at once.
+func (f *follower) read(now time.Time) (batch Batch, more bool) {
+	defer func() {
+		if batch.Err != nil {
+			batch.Err = fmt.Errorf("cannot follow the file: %w", batch.Err)
+		}
+	}()
+	if f.file == nil {
+		if batch.Gaps, batch.Err = f.open(now); batch.Err != nil {
+			return batch, false
+		}
+		if f.file == nil {
+			batch.CaughtUp = now
+			return batch, false
+		}
+	}
+	// Asked before reading: once the writer has moved on, this file's end is final.
+	superseded, pathErr := f.superseded()
+	data, modified, err := f.file.read(f.pos.Offset)
+	if err != nil {
+		f.close()
+		if errors.Is(err, errRewritten) {
+			return batch, true
+		}
+		batch.Err = err
+		return batch, false
+	}
+
+	from := f.pos
+	var held bool
+	batch.Lines, held = f.split(data, superseded, now)
+	f.pos.fingerprint, f.pos.Modified = f.file.remember(from.Offset, data, int(f.pos.Offset-from.Offset)), modified
+	switch {
+	case len(data) == maxBatchBytes || len(batch.Lines) >= maxBatchLines:
+		return batch, true
+	case superseded:
+		f.leave()
+		return batch, true
+	case pathErr != nil:
+		batch.Err = pathErr
+	case held:
+		batch.CaughtUp = f.heldSince
+	default:
+		batch.CaughtUp = now
+	}
+	return batch, false
+}
+
+func (f *follower) close() {
+	f.file.close()
+	f.file, f.heldSince = nil, time.Time{}
+}

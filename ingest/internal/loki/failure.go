@@ -1,0 +1,105 @@
+package loki
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"tokenwatch/internal/text"
+)
+
+// failure is a query that went wrong, and what to ask for instead.
+type failure struct {
+	message string
+	// heavy suggests fewer lines and a shorter range; busy only a shorter range.
+	heavy, busy bool
+	// tooLong and maxLines are limits that Loki has stated.
+	tooLong  bool
+	maxLines int
+}
+
+func (f *failure) Error() string { return f.message }
+
+// noReply explains a query that got no complete answer. That is also how Loki
+// treats a reply above 4 MiB.
+func (c *client) noReply(err error, timeout time.Duration) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err // the wrapper quotes the whole query
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return &failure{heavy: true, message: fmt.Sprintf("no reply from Loki at %s within %s", c.base, timeout)}
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
+		return &failure{heavy: true, message: fmt.Sprintf("Loki at %s closed the connection before its reply was complete", c.base)}
+	}
+	return fmt.Errorf("cannot reach Loki at %s: %w", c.base, err)
+}
+
+var statedLimit = regexp.MustCompile(`max entries limit.*\(\d+ > (\d+)\)`)
+
+// refusal explains a status other than 200.
+func (c *client) refusal(resp *http.Response, body []byte) error {
+	said, f := c.excerpt(body), &failure{}
+	var advice string
+	switch status := resp.StatusCode; {
+	case status == http.StatusBadRequest:
+		advice = "check the selector and the tenant"
+		f.tooLong = strings.Contains(said, "time range exceeds the limit")
+		if m := statedLimit.FindStringSubmatch(said); m != nil {
+			f.maxLines, _ = strconv.Atoi(m[1])
+		}
+	case status == http.StatusUnauthorized && strings.Contains(said, "no org id"):
+		advice = "it needs a tenant"
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		advice = "check the credentials and the tenant"
+	case status == http.StatusNotFound:
+		advice = "check the URL's path, to which " + apiPath + " is added"
+	case status == http.StatusTooManyRequests:
+		advice, f.busy = "it has too many queries", true
+	case status == http.StatusGatewayTimeout, status == http.StatusBadGateway:
+		// Behind a gateway, a reply that hangs ends as one of these.
+		advice, f.heavy = "it is down, or the query took too long", true
+	case strings.Contains(said, "multiple org IDs"):
+		advice = "name one tenant, or turn on Loki's multi-tenant queries"
+	case status/100 == 3:
+		advice = "give the URL that it redirects to; a login page cannot be used"
+	default:
+		advice = "see Loki's own log"
+	}
+	f.message = fmt.Sprintf("Loki at %s answered %d %s (%s)", c.base, resp.StatusCode, http.StatusText(resp.StatusCode), advice)
+	if said != "" && resp.StatusCode/100 != 3 && !strings.HasPrefix(said, "<") {
+		f.message += ": " + said
+	}
+	return f
+}
+
+// excerpt makes one short line of a body, without the credentials that a proxy
+// may have echoed.
+func (c *client) excerpt(body []byte) string {
+	const maxRunes = 300
+	said := string(body[:min(len(body), 64<<10)])
+	if c.user != nil {
+		secret, ok := c.user.Password()
+		said = strings.ReplaceAll(said, base64.StdEncoding.EncodeToString([]byte(c.user.Username()+":"+secret)), "***")
+		if !ok {
+			secret = c.user.Username() // a key given in place of a user
+		}
+		if secret != "" {
+			said = strings.ReplaceAll(said, secret, "***")
+		}
+	}
+	runes := []rune(text.Printable(text.Mask(strings.Join(strings.Fields(said), " "))))
+	if len(runes) > maxRunes {
+		return string(runes[:maxRunes]) + "…"
+	}
+	return string(runes)
+}

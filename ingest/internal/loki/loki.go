@@ -1,0 +1,91 @@
+// Package loki reads log lines from Loki's query_range API.
+//
+// Loki has no cursor, and cannot say whether a range is complete. So a poll
+// re-reads a short window, a sweep re-reads a long overlap, and lines that were
+// delivered before are dropped.
+package loki
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// Options are documented as ingest.LokiOptions.
+type Options struct {
+	URL          string
+	Tenant       string
+	Selectors    []string
+	Literals     []string
+	ClusterLabel string
+	Since        time.Duration
+	Transport    http.RoundTripper
+	Logger       *slog.Logger
+}
+
+// Line is one entry of a stream.
+type Line struct {
+	Stream, Cluster string
+	// At is Loki's stamp in nanoseconds.
+	At   int64
+	Text string
+}
+
+// Batch is documented as ingest.Batch.
+type Batch struct {
+	Lines    []Line
+	Position []byte
+	CaughtUp time.Time
+	Backlog  model.Span
+	Gaps     []model.Span
+	Err      error
+}
+
+// Sink stores a batch. It is never called concurrently.
+type Sink func(context.Context, Batch) error
+
+// Poller follows a set of selectors on one Loki.
+type Poller struct {
+	name    string
+	client  *client
+	queries []string
+	since   time.Duration
+	log     *slog.Logger
+}
+
+// New checks the options. It makes no request.
+func New(opts Options) (*Poller, error) {
+	if opts.Since < 0 {
+		return nil, fmt.Errorf("cannot read Loki from %s ago: the duration must be positive", opts.Since)
+	}
+	if opts.ClusterLabel != "" && !labelName.MatchString(opts.ClusterLabel) {
+		return nil, fmt.Errorf("cluster label %q is not a label name: use letters, digits and underscores", opts.ClusterLabel)
+	}
+	client, err := newClient(opts)
+	if err != nil {
+		return nil, err
+	}
+	queries, err := buildQueries(opts.Selectors, opts.Literals)
+	if err != nil {
+		return nil, err
+	}
+	name := client.base
+	if opts.Tenant != "" {
+		name += " (" + opts.Tenant + ")"
+	}
+	return &Poller{
+		name:    name,
+		client:  client,
+		queries: queries,
+		since:   cmp.Or(opts.Since, 24*time.Hour),
+		log:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)).With("source", name),
+	}, nil
+}
+
+// Name is the address without credentials, and the tenant.
+func (p *Poller) Name() string { return p.name }

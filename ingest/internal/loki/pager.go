@@ -1,0 +1,157 @@
+package loki
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+const (
+	pageLines = 1000
+	// minPageLines of Loki's longest lines, 256 KiB, stay below the 4 MiB at which it hangs.
+	minPageLines = 8
+	// tieLines is Loki's default for the highest limit.
+	tieLines = 5000
+	pageSpan = time.Hour
+	// minPageSpan is the shortest range that trouble, rather than a stated limit, leads to.
+	minPageSpan = 2 * time.Minute
+	// maxTimeout outlasts Loki's own default of a minute.
+	maxTimeout = 70 * time.Second
+	// calmAfter is how long after trouble the pages may grow again.
+	calmAfter = time.Minute
+)
+
+// pager reads ranges in pages of a size that Loki can answer. It is not safe
+// for concurrent use.
+type pager struct {
+	client  *client
+	queries []string
+
+	lines, tieLines int
+	span, timeout   time.Duration
+	troubled        time.Time
+	// What the values above return to.
+	maxLines            int
+	maxSpan, minTimeout time.Duration
+}
+
+func (p *Poller) newPager(timeout time.Duration) *pager {
+	return &pager{
+		client: p.client, queries: p.queries,
+		lines: pageLines, tieLines: tieLines, span: pageSpan, timeout: timeout,
+		maxLines: tieLines, maxSpan: pageSpan, minTimeout: timeout,
+	}
+}
+
+// page holds every line from where it was asked to start until next, oldest
+// first, so pages never share a line.
+type page struct {
+	lines []Line
+	next  int64
+	// crowded means that the nanosecond before next has more lines than Loki will give.
+	crowded bool
+}
+
+// read returns the first page of [from, to), over all queries.
+func (p *pager) read(ctx context.Context, from, to int64) (page, error) {
+	all := page{next: to}
+	for _, query := range p.queries {
+		one, err := p.readQuery(ctx, request{query: query, from: from, to: all.next})
+		if err != nil {
+			return page{}, err
+		}
+		all.crowded = one.crowded || all.crowded && one.next == all.next
+		all.lines, all.next = append(before(all.lines, one.next), one.lines...), one.next
+	}
+	sortByTime(all.lines)
+	all.lines = distinct(all.lines)
+	return all, nil
+}
+
+func (p *pager) readQuery(ctx context.Context, r request) (page, error) {
+	lines, err := p.ask(ctx, &r, &p.lines)
+	if err != nil || len(lines) < r.limit {
+		return page{lines: lines, next: r.to}, err
+	}
+	// The limit may have cut inside the last nanosecond: leave that to the next page.
+	last := lines[len(lines)-1].At
+	if last > r.from {
+		return page{lines: before(lines, last), next: last}, nil
+	}
+	return p.readTie(ctx, request{query: r.query, from: last, to: last + 1})
+}
+
+// readTie reads one nanosecond that fills a page, from both ends if need be.
+func (p *pager) readTie(ctx context.Context, r request) (page, error) {
+	first, err := p.ask(ctx, &r, &p.tieLines)
+	if err != nil || len(first) < r.limit {
+		return page{lines: first, next: r.to}, err
+	}
+	r.backward = true
+	last, err := p.ask(ctx, &r, &p.tieLines)
+	lines := distinct(slices.Concat(first, last))
+	return page{lines: lines, next: r.to, crowded: len(lines) == len(first)+len(last)}, err
+}
+
+// ask fits r to the present page size, and sends it. A limit that Loki states
+// is obeyed at once; other trouble is returned, and shrinks the next request.
+func (p *pager) ask(ctx context.Context, r *request, limit *int) ([]Line, error) {
+	for {
+		r.limit, r.to = min(*limit, p.maxLines), min(r.to, r.from+int64(p.span))
+		span, start := time.Duration(r.to-r.from), time.Now()
+		lines, err := p.client.query(ctx, *r, p.timeout)
+		f, ok := errors.AsType[*failure](err)
+		switch {
+		case err == nil:
+			p.grow(lines, time.Since(start))
+		case !ok:
+		case f.maxLines > 0 && f.maxLines < r.limit:
+			p.maxLines = f.maxLines
+			continue
+		case f.tooLong && span > time.Second:
+			p.span, p.maxSpan = span/2, span/2
+			continue
+		case f.heavy || f.busy:
+			p.troubled, p.span = time.Now(), min(max(span/2, minPageSpan), p.maxSpan)
+			if f.heavy && r.limit <= minPageLines {
+				// Size is not the trouble, so Loki may just be slow.
+				p.timeout = min(2*p.timeout, maxTimeout)
+			} else if f.heavy {
+				*limit = max(r.limit/2, minPageLines)
+			}
+		}
+		return lines, err
+	}
+}
+
+// grow undoes the shrinking, as far as a reply shows that there is room.
+func (p *pager) grow(lines []Line, took time.Duration) {
+	if time.Since(p.troubled) < calmAfter {
+		return
+	}
+	if took < p.minTimeout/4 {
+		p.span, p.timeout = min(2*p.span, p.maxSpan), p.minTimeout
+	}
+	size := 0
+	for _, line := range lines {
+		size += len(line.Text)
+	}
+	if len(lines) >= p.lines && size < 1<<20 {
+		p.lines, p.tieLines = min(2*p.lines, pageLines), min(2*p.tieLines, tieLines)
+	}
+}
+
+func before(lines []Line, end int64) []Line {
+	return slices.DeleteFunc(lines, func(l Line) bool { return l.At >= end })
+}
+
+// distinct drops repeats, such as come from selectors that overlap.
+func distinct(lines []Line) []Line {
+	seen := make(map[Line]bool, len(lines))
+	return slices.DeleteFunc(lines, func(l Line) bool {
+		repeat := seen[l]
+		seen[l] = true
+		return repeat
+	})
+}

@@ -1,0 +1,157 @@
+package loki
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"tokenwatch/model"
+)
+
+const (
+	// window is what every poll reads again.
+	window = time.Minute
+	// overlap is what a sweep reads again. It covers a collector's retries.
+	overlap    = 10 * time.Minute
+	sweepEvery = time.Minute
+	// ahead allows for a collector whose clock runs ahead of ours.
+	ahead = time.Minute
+	// A line later than lateAfter means that a collector is catching up. Polls
+	// then read from there, until no late line has turned up for chaseFor.
+	lateAfter = 20 * time.Second
+	chaseFor  = 30 * time.Second
+)
+
+// reader is the state of one run. It changes only once the sink has stored a batch.
+type reader struct {
+	pager *pager
+	sink  Sink
+	pos   position
+	// seen holds the delivered lines that a sweep can still meet.
+	seen map[key]struct{}
+
+	polled     time.Time // when the last complete pass started
+	nextSweep  time.Time
+	chaseFrom  int64
+	chaseUntil time.Time
+}
+
+// key identifies a line, or with no hash a gap.
+type key struct {
+	at   int64
+	hash uint64
+}
+
+func keyOf(l Line) key {
+	return key{l.At, xxhash.Sum64String(l.Cluster + "\x00" + l.Stream + "\x00" + l.Text)}
+}
+
+// poll reads up to the present, and reports whether all went well.
+func (r *reader) poll(ctx context.Context) bool {
+	for {
+		start := time.Now()
+		sweep := !start.Before(r.nextSweep)
+		caughtUp, ok := r.pass(ctx, start, sweep)
+		if !ok || !caughtUp {
+			r.nextSweep = time.Time{}
+		} else if sweep {
+			r.nextSweep = start.Add(jitter(sweepEvery))
+		}
+		if !ok || caughtUp {
+			return ok
+		}
+	}
+}
+
+// pass delivers the new lines of the window, or of the overlap if it is a
+// sweep. It has not caught up when the window shows the first late lines: more
+// of them may lie before it.
+func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtUp, ok bool) {
+	chasing := start.Before(r.chaseUntil)
+	from, to := r.from(start, sweep, chasing), start.Add(ahead).UnixNano()
+	late := false
+	for from < to {
+		pg, err := r.pager.read(ctx, from, to)
+		if err != nil {
+			if ctx.Err() == nil {
+				r.deliver(ctx, Batch{Err: err}, r.pos)
+			}
+			return false, false
+		}
+		from = pg.next
+
+		batch, keys := r.news(pg)
+		if !late && len(batch.Lines) > 0 && time.Unix(0, batch.Lines[0].At).Before(r.polled.Add(-lateAfter)) {
+			late = true
+			r.chaseFrom, r.chaseUntil = batch.Lines[0].At-int64(window), start.Add(chaseFor)
+		}
+		if caughtUp = from >= to && (sweep || chasing || !late); caughtUp {
+			batch.CaughtUp = start
+		}
+		pos := r.pos
+		if sweep {
+			pos.Swept = min(max(pos.Swept, from), start.UnixNano())
+		}
+		if !r.deliver(ctx, batch, pos) {
+			return false, false
+		}
+		for _, k := range keys {
+			r.seen[k] = struct{}{}
+		}
+	}
+	r.polled = start
+	return caughtUp, true
+}
+
+// from returns where a pass starts. That is always before the present, even if
+// the clock was set back.
+func (r *reader) from(start time.Time, sweep, chasing bool) int64 {
+	from := max(r.pos.Swept-int64(overlap), r.pos.Floor)
+	if !sweep {
+		near := r.polled.Add(-window).UnixNano()
+		if chasing {
+			near = min(near, r.chaseFrom)
+		}
+		from = max(from, near)
+	}
+	if from > start.UnixNano() {
+		return start.Add(-window).UnixNano()
+	}
+	return from
+}
+
+// news returns what has not been delivered of a page, and the keys to remember it by.
+func (r *reader) news(pg page) (batch Batch, keys []key) {
+	known := func(k key) bool {
+		_, ok := r.seen[k]
+		if !ok {
+			keys = append(keys, k)
+		}
+		return ok
+	}
+	batch.Lines = slices.DeleteFunc(pg.lines, func(l Line) bool { return known(keyOf(l)) })
+	if pg.crowded && !known(key{at: pg.next - 1}) {
+		batch.Gaps = []model.Span{span(pg.next-1, pg.next)}
+	}
+	return batch, keys
+}
+
+// deliver hands a batch to the sink, and moves to pos if it was stored. An idle
+// poll carries no position, so it costs the store no write.
+func (r *reader) deliver(ctx context.Context, batch Batch, pos position) bool {
+	batch.Backlog = pos.backlog()
+	if pos != r.pos || len(batch.Lines) > 0 {
+		batch.Position = pos.encode()
+	}
+	if r.sink(ctx, batch) != nil {
+		return false
+	}
+	if pos.Swept != r.pos.Swept {
+		maps.DeleteFunc(r.seen, func(k key, _ struct{}) bool { return k.at < pos.Swept-int64(overlap) })
+	}
+	r.pos = pos
+	return true
+}
