@@ -37,9 +37,9 @@ func StartService(t testing.TB, cmd *exec.Cmd) *Service {
 	s := &Service{Process: StartProcess(t, cmd)}
 	must(t, "starting the service", s.await(func() error {
 		for line := range strings.Lines(s.Log.String()) {
-			var entry struct{ Address string }
-			if json.Unmarshal([]byte(line), &entry) == nil && entry.Address != "" {
-				s.URL = "http://" + entry.Address
+			var entry struct{ Msg, URL string }
+			if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "serving the dashboard" {
+				s.URL = strings.TrimSuffix(entry.URL, "/")
 				return nil
 			}
 		}
