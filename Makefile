@@ -1,0 +1,31 @@
+# No target passes compiler flags, so all of them share one build cache.
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: help run build test lint e2e clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+run: build ## Open the dashboard on an example incident (needs only Go; ARGS adds flags)
+	@data=$$(mktemp -d) && trap 'rm -rf "$$data"' EXIT && trap : INT TERM && \
+		bin/tokenwatch serve --follow examples/incident.log --open --data-dir "$$data" $(ARGS)
+
+build: ## Build bin/tokenwatch
+	go build -o bin/tokenwatch ./cmd/tokenwatch
+
+test: ## Run the tests that need only Go
+	go test ./...
+
+# The make of macOS finds a program on the PATH above only by way of env.
+lint: ## Run go vet, gofmt and golangci-lint, installing that if it is missing
+	@hack/install-tools.sh lint
+	go vet -tags e2e ./...
+	env golangci-lint run
+
+e2e: ## Run the tests on real components, installing those that are missing (ARGS adds flags)
+	@hack/install-tools.sh e2e
+	go test -tags e2e -count=1 -timeout=20m ./e2e/... $(ARGS)
+
+clean: ## Remove what was built or installed into the checkout
+	rm -rf bin dist .tools

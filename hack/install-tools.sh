@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Installs those of the programs for `make lint` or `make e2e` that are not on
+# PATH. conda-forge's go into .tools/, which the Makefile puts on PATH.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Each entry is PROGRAM:PACKAGE.
+case "${1:-}" in
+lint)
+	conda=(golangci-lint:golangci-lint=2.12.2)
+	debian=()
+	;;
+e2e)
+	conda=(kube-apiserver:kubernetes-server=1.34.3 kubectl:kubernetes-client=1.34.3 etcd:etcd)
+	debian=()
+	;;
+*)
+	echo "usage: $0 lint|e2e" >&2
+	exit 2
+	;;
+esac
+
+prefix=$PWD/.tools
+PATH=$prefix/bin:$PATH:/usr/sbin
+
+have() { command -v "$1" >/dev/null; }
+
+fail() {
+	printf '%s\n' "$@" >&2
+	exit 1
+}
+
+# missing prints the package of each entry whose program is absent.
+missing() {
+	for entry in "$@"; do
+		have "${entry%%:*}" || echo "${entry#*:}"
+	done
+}
+
+from_conda() {
+	[ $# -gt 0 ] || return 0
+	have micromamba || fail "These conda-forge packages are needed, but micromamba is not on PATH: $*" \
+		"Install micromamba (https://mamba.readthedocs.io), or put their programs on PATH yourself."
+	local verb=create
+	[ ! -d "$prefix/conda-meta" ] || verb=install
+	echo "Installing into .tools/: $*"
+	micromamba "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
+
+from_debian() {
+	[ $# -gt 0 ] || return 0
+	local as_root=(env DEBIAN_FRONTEND=noninteractive)
+	[ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+	if ! have apt-get || ! have "${as_root[0]}"; then
+		echo "Without apt-get and root or sudo, these are left out, and their tests will skip: $*" >&2
+		return 0
+	fi
+	echo "Installing with apt-get: $*"
+	"${as_root[@]}" apt-get update --quiet=2
+	"${as_root[@]}" apt-get install --yes --quiet=2 --no-install-recommends "$@"
+}
+
+# Package names hold no spaces, so splitting is safe. The odd expansions let
+# the bash of macOS take an empty list.
+# shellcheck disable=SC2046
+from_conda $(missing ${conda[@]+"${conda[@]}"})
+# shellcheck disable=SC2046
+from_debian $(missing ${debian[@]+"${debian[@]}"})
