@@ -1,0 +1,60 @@
+package ingest_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tokenwatch/ingest"
+	"tokenwatch/model"
+)
+
+func TestFollowerRetriesARefusedBatchAndResumes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "app.log")
+	synctest.Test(t, func(t *testing.T) {
+		source, err := ingest.NewFollower(ingest.FollowOptions{Path: path})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []ingest.Entry
+		var position []byte
+		for _, content := range []string{"a\n", "a\nb"} {
+			if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			refused := false
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+			source.Run(ctx, position, func(_ context.Context, b ingest.Batch) error {
+				if len(b.Entries) > 0 && !refused {
+					refused = true
+					return errors.New("disk full")
+				}
+				got = append(got, b.Entries...)
+				if b.Position != nil {
+					position = b.Position
+				}
+				return nil
+			})
+			cancel()
+		}
+		want := []ingest.Entry{
+			{Origin: model.Origin{Source: path, Line: 1, Order: 1}, Text: "a"},
+			{Origin: model.Origin{Source: path, Line: 2, Order: 2}, Text: "b"},
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("entries (-want +got):\n%s", diff)
+		}
+	})
+}
+
+func TestFollowerNeedsAPath(t *testing.T) {
+	if _, err := ingest.NewFollower(ingest.FollowOptions{}); err == nil {
+		t.Error("an empty path was accepted")
+	}
+}
