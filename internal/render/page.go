@@ -1,0 +1,136 @@
+package render
+
+import (
+	"bufio"
+	"strings"
+	"unicode/utf8"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/internal/view"
+)
+
+// style is an ANSI graphic rendition. These few are the same on every
+// terminal and follow its theme, so no styling library has to be started.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	dim    style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	cyan   style = "36"
+)
+
+func tint(level view.Level) style {
+	switch level {
+	case view.Critical:
+		return bold + ";" + red
+	case view.Warning:
+		return bold + ";" + yellow
+	case view.OK:
+		return bold + ";" + green
+	}
+	return bold
+}
+
+// cell is a run of untrusted text in one style.
+type cell struct {
+	text  string
+	style style
+}
+
+const fieldWidth = 9
+
+func pad(n int) cell { return cell{strings.Repeat(" ", n), plain} }
+
+func field(name string) cell { return cell{"  " + name + pad(fieldWidth-2-len(name)).text, bold} }
+
+func header(names ...string) []cell {
+	row := make([]cell, len(names))
+	for i, name := range names {
+		row[i] = cell{name, dim}
+	}
+	return row
+}
+
+// page is one report being written.
+type page struct {
+	*view.Digest
+	out   *bufio.Writer
+	color bool
+	width int
+	// advised maps advice already given to whom it was given for.
+	advised map[string]string
+}
+
+// line is the only way out, so that no text reaches the terminal unescaped.
+// The writer remembers its first error for Flush.
+func (p *page) line(cells ...cell) {
+	for _, c := range cells {
+		s := text.Printable(c.text)
+		if p.color && c.style != plain {
+			s = "\x1b[" + string(c.style) + "m" + s + "\x1b[0m"
+		}
+		_, _ = p.out.WriteString(s)
+	}
+	_ = p.out.WriteByte('\n')
+}
+
+func (p *page) heading(title string) {
+	p.line()
+	p.line(cell{title, bold})
+}
+
+// wrap writes a paragraph that hangs from its label.
+func (p *page) wrap(label cell, paragraph string, st style) {
+	indent := columns(label.text)
+	var words []string
+	used := indent
+	for word := range strings.FieldsSeq(paragraph) {
+		size := columns(word)
+		if len(words) > 0 && used+size > p.width {
+			p.line(label, cell{strings.Join(words, " "), st})
+			label, words, used = pad(indent), words[:0], indent
+		}
+		words, used = append(words, word), used+size+1
+	}
+	if len(words) > 0 {
+		p.line(label, cell{strings.Join(words, " "), st})
+	}
+}
+
+// table aligns rows of equal length.
+func (p *page) table(rows [][]cell) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, c := range row {
+			widths[i] = max(widths[i], columns(c.text))
+		}
+	}
+	var cells []cell
+	for _, row := range rows {
+		cells = cells[:0]
+		gap := 2
+		for i, c := range row {
+			if c.text != "" {
+				cells, gap = append(cells, pad(gap), c), 0
+			}
+			gap += widths[i] - columns(c.text) + 2
+		}
+		p.line(cells...)
+	}
+}
+
+func columns(s string) int { return utf8.RuneCountInString(text.Printable(s)) }
+
+// shorten cuts out the middle: a line's head says who speaks, and its tail what went wrong.
+func shorten(s string, width int) string {
+	runes := []rune(s)
+	if len(runes) <= width {
+		return s
+	}
+	head := width * 9 / 20
+	return string(runes[:head]) + "…" + string(runes[len(runes)-(width-head-1):])
+}

@@ -1,0 +1,169 @@
+package render
+
+import (
+	"slices"
+	"strconv"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/internal/view"
+	"tokenwatch/model"
+)
+
+// story tells of one object: the tally, a timeline, a row for each incident,
+// and then the proof and the cure of only the one that matters most.
+func (p *page) story(s *view.Story) {
+	p.line()
+	state := string(s.State)
+	switch expiry := s.Expiry(); {
+	case s.State == model.StateHealthy:
+		state = "healthy again"
+	case s.State == model.StateExpired && expiry != "":
+		state = expiry
+	case expiry != "":
+		state += ", " + expiry
+	}
+	p.line(cell{s.Title() + "  ", bold}, cell{state, tint(s.Level())})
+	p.wrap(pad(2), s.Tally(), plain)
+	p.timeline(s)
+	lead := s.Lead()
+	if lead == nil {
+		return
+	}
+	if len(s.Findings) > 1 {
+		p.incidents(s)
+	}
+	p.line()
+	p.wrap(field("What"), lead.Summary, plain)
+	p.explain(lead, s.Title())
+	for _, f := range s.Findings {
+		if f != lead && f.Ongoing {
+			p.line()
+			p.wrap(field("Also"), f.Summary, plain)
+			p.explain(f, s.Title())
+		}
+	}
+}
+
+func (p *page) incidents(s *view.Story) {
+	p.line()
+	p.omitted(len(s.Findings)-maxIncidents, "earlier finding")
+	first := "Began"
+	if s.Stalls == len(s.Findings) {
+		first = "Stalled"
+	}
+	rows := [][]cell{header(first, "JWT expiry", "Ended", "Expired for", "Evidence")}
+	for _, f := range s.Findings[max(0, len(s.Findings)-maxIncidents):] {
+		expiry, place := "-", p.firstPlace(f)
+		if !f.ExpiresAt.IsZero() {
+			expiry = view.StampAfter(f.Start, f.ExpiresAt)
+		}
+		if f.Kind != model.KindStalledRefresh {
+			place += " " + view.Label(f)
+		}
+		if f.Confidence == model.Likely {
+			place += " (likely)"
+		}
+		outage := cell{"-", dim}
+		if length := s.Outage(f); length != "" {
+			outage = cell{length, red}
+		}
+		rows = append(rows, []cell{{view.Stamp(f.Start), plain}, {expiry, plain}, {view.Ending(f), plain}, outage, {place, dim}})
+	}
+	p.table(rows)
+}
+
+// firstPlace points at the line on which a finding starts.
+func (p *page) firstPlace(f *model.Finding) string {
+	if len(f.Evidence) == 0 {
+		return ""
+	}
+	at := slices.IndexFunc(f.Evidence, func(e model.Evidence) bool { return e.Time.Equal(f.Start.Time) })
+	return p.Place(f.Evidence[max(at, 0)])
+}
+
+// explain gives a finding's proof, causes, advice and command. Advice that was
+// given before is only referred to, by the name of its owner.
+func (p *page) explain(f *model.Finding, owner string) {
+	p.evidence(f.Evidence)
+	var causes []string
+	for _, cause := range p.Causes(f) {
+		causes = append(causes, p.Mention(cause))
+	}
+	if len(causes) > 0 {
+		p.wrap(field("Cause"), "Likely the "+view.List(causes, 3)+".", plain)
+	}
+	if earlier, said := p.advised[f.Advice]; said {
+		p.wrap(field("Why"), "As for "+earlier+".", plain)
+	} else if f.Advice != "" {
+		p.advised[f.Advice] = owner
+		p.wrap(field("Why"), f.Advice, plain)
+	}
+	if f.Command != "" {
+		p.line(field("Run"), cell{f.Command, cyan})
+	}
+}
+
+func (p *page) evidence(lines []model.Evidence) {
+	label, widest := field("Proof"), 0
+	shown := lines[:min(len(lines), maxEvidence)]
+	for _, e := range shown {
+		widest = max(widest, columns(p.Place(e)))
+	}
+	for _, e := range shown {
+		place := p.Place(e)
+		place += pad(widest - columns(place) + 2).text
+		if !e.Time.IsZero() {
+			place += view.StampAfter(e.Time, e.Time) + "  "
+		}
+		p.line(label, cell{place, dim}, cell{shorten(view.Gist(e.Text), max(p.width-fieldWidth-columns(place), 48)), plain})
+		label = pad(fieldWidth)
+	}
+	if left := len(lines) - len(shown); left > 0 {
+		p.line(label, cell{"… " + text.Count(left, "more line") + " in -o json", dim})
+	}
+}
+
+// storyTable gives a row to each object that has no room for its story.
+func (p *page) storyTable(stories []*view.Story) {
+	if len(stories) == 0 {
+		return
+	}
+	p.heading("Also affected: " + view.Census(stories))
+	rows := [][]cell{header("Name", "State", "Stalls", "Expired for", "JWT expiry", "Evidence")}
+	var open []*view.Story
+	for _, s := range stories {
+		expired, expiry, place := "-", "-", ""
+		if s.ExpiredSeconds > 0 {
+			expired = text.Duration(s.ExpiredFor())
+		}
+		if !s.ExpiresAt.IsZero() {
+			expiry = view.Stamp(s.ExpiresAt)
+		}
+		if lead := s.Lead(); lead != nil {
+			if place = p.firstPlace(lead); lead.Kind != model.KindStalledRefresh {
+				place += " " + view.Label(lead)
+			}
+			if lead.Ongoing {
+				open = append(open, s)
+			}
+		}
+		rows = append(rows, []cell{
+			{s.Title(), plain}, {string(s.State), tint(s.Level())}, {strconv.Itoa(s.Stalls), plain}, {expired, plain}, {expiry, plain}, {place, dim},
+		})
+	}
+	p.table(rows)
+	if len(open) > 0 {
+		p.line()
+	}
+	for _, s := range open[:min(len(open), maxCommands)] {
+		lead := s.Lead()
+		if _, said := p.advised[lead.Advice]; !said && lead.Advice != "" {
+			p.advised[lead.Advice] = s.Title()
+			p.wrap(field("Why"), s.Title()+": "+lead.Advice, plain)
+		}
+		if lead.Command != "" {
+			p.line(field("Run"), cell{lead.Command, cyan})
+		}
+	}
+	p.omitted(len(open)-maxCommands, "more command")
+}

@@ -1,0 +1,164 @@
+// Package view arranges a report for a reader: a verdict, a story for each
+// object, and timelines. The terminal and the dashboard both draw from it, so
+// they cannot disagree. Its strings are raw text, for each renderer to escape.
+package view
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// Digest is a report in reading order. It points into the report, and never changes it.
+type Digest struct {
+	*model.Report
+	Verdict Verdict
+	// Stories holds every object, worst first.
+	Stories []*Story
+	// Others are the findings about no listed object: open ones first, then worst and newest.
+	Others []*model.Finding
+	// Window covers every story, so that their timelines can share one axis.
+	Window model.Span
+	// Now is the present for a live report, and zero for a finished log.
+	Now time.Time
+
+	findings  map[string]*model.Finding
+	effects   map[string][]*model.Finding
+	shortName map[string]string
+	clusters  bool
+}
+
+// New arranges r. Pass the present for a live report, and the zero time for a finished log.
+func New(r *model.Report, now time.Time) *Digest {
+	d := &Digest{
+		Report: r, Now: now,
+		findings:  make(map[string]*model.Finding, len(r.Findings)),
+		effects:   map[string][]*model.Finding{},
+		shortName: shortNames(r.Sources),
+	}
+	stories := make(map[model.Subject]*Story, len(r.Objects))
+	for i := range r.Objects {
+		s := &Story{Object: &r.Objects[i], digest: d}
+		stories[s.Subject] = s
+		d.Stories = append(d.Stories, s)
+		d.clusters = d.clusters || s.Cluster != r.Objects[0].Cluster
+		d.Window = cover(d.Window, s.From, s.To)
+	}
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		d.findings[f.ID] = f
+		d.clusters = d.clusters || f.Subject.Cluster != r.Findings[0].Subject.Cluster
+		for _, id := range f.CausedBy {
+			d.effects[id] = append(d.effects[id], f)
+		}
+		if s := stories[f.Subject]; s != nil {
+			s.add(f)
+		} else {
+			d.Others = append(d.Others, f)
+		}
+	}
+	for i := range r.Actions {
+		if s := stories[r.Actions[i].Subject]; s != nil {
+			s.Actions = append(s.Actions, r.Actions[i])
+		}
+	}
+	slices.SortStableFunc(d.Stories, worstFirst)
+	slices.SortStableFunc(d.Others, func(a, b *model.Finding) int {
+		return cmp.Or(trueFirst(a.Ongoing, b.Ongoing), b.Severity.Rank()-a.Severity.Rank(), b.Start.Compare(a.Start.Time))
+	})
+	d.Verdict = d.judge()
+	return d
+}
+
+// Live reports whether the report describes the present.
+func (d *Digest) Live() bool { return !d.Now.IsZero() }
+
+// Name tells a subject from the report's others.
+func (d *Digest) Name(s model.Subject) string {
+	name := s.String()
+	if s.Name != "" && s.Controller != "" && s.Controller != model.TokenController {
+		name = s.Controller + " " + name
+	}
+	if d.clusters && s.Cluster != "" {
+		name += " (" + s.Cluster + ")"
+	}
+	return name
+}
+
+// Causes returns the findings that explain f, as far as the report holds them.
+func (d *Digest) Causes(f *model.Finding) []*model.Finding {
+	var causes []*model.Finding
+	for _, id := range f.CausedBy {
+		if cause := d.findings[id]; cause != nil {
+			causes = append(causes, cause)
+		}
+	}
+	return causes
+}
+
+// Effects returns the findings that f explains.
+func (d *Digest) Effects(f *model.Finding) []*model.Finding { return d.effects[f.ID] }
+
+// Mention names a finding in passing: what, of which object, and when.
+func (d *Digest) Mention(f *model.Finding) string {
+	s := string(f.Kind)
+	if name := d.Name(f.Subject); name != "" {
+		s += " of " + name
+	}
+	if !f.Start.IsZero() {
+		s += " at " + Stamp(f.Start)
+	}
+	return s
+}
+
+// Place returns source:line, without the source's folder where that leaves no doubt.
+func (d *Digest) Place(e model.Evidence) string {
+	if e.Line == 0 {
+		return e.Source
+	}
+	return cmp.Or(d.shortName[e.Source], e.Source) + ":" + strconv.Itoa(e.Line)
+}
+
+func shortNames(sources []model.Source) map[string]string {
+	uses := map[string]int{}
+	for _, s := range sources {
+		uses[path.Base(s.Name)]++
+	}
+	short := map[string]string{}
+	for _, s := range sources {
+		if base := path.Base(s.Name); uses[base] == 1 {
+			short[s.Name] = base
+		}
+	}
+	return short
+}
+
+// cover widens span to hold the given times, ignoring unknown ones.
+func cover(span model.Span, times ...model.Time) model.Span {
+	for _, t := range times {
+		if t.IsZero() {
+			continue
+		}
+		if span.From.IsZero() || t.Before(span.From.Time) {
+			span.From = t
+		}
+		if t.After(span.To.Time) {
+			span.To = t
+		}
+	}
+	return span
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,66 @@
+package view
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/buger/jsonparser"
+
+	"tokenwatch/internal/text"
+)
+
+// lineHead matches the stamp and level that open a console, Slurm or klog line.
+var lineHead = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\[?\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)?\]?|[IWEF]\d{4} [\d:.]+ +\d+)\s+((INFO|ERROR|DEBUG)\s+)?`)
+})
+
+// Gist puts a log line's message first, followed by the fields that tell
+// something new. A structured line spends its first 200 characters on what the
+// reader already knows, so cutting it short would hide the proof.
+func Gist(line string) string {
+	line = strings.TrimSpace(line)
+	rest := line[len(lineHead().FindString(line)):]
+	if i := strings.IndexByte(rest, '{'); i >= 0 && strings.HasSuffix(rest, "}") {
+		if message, fields, err := gistFields([]byte(rest[i:])); err == nil {
+			rest = rest[:i] + " " + message + " " + strings.Join(fields, " ")
+		}
+	}
+	if gist := strings.Join(strings.Fields(rest), " "); gist != "" {
+		return gist
+	}
+	return line
+}
+
+func gistFields(object []byte) (message string, fields []string, err error) {
+	if kind, _ := jsonparser.GetString(object, "kind"); kind == "Token" {
+		if issued, err := jsonparser.GetString(object, "status", "issuedAt"); err == nil {
+			return "Token", []string{"status.issuedAt=" + issued}, nil
+		}
+	}
+	err = jsonparser.ObjectEach(object, func(key, raw []byte, kind jsonparser.ValueType, _ int) error {
+		value := string(raw)
+		if kind == jsonparser.String {
+			if unescaped, err := jsonparser.ParseString(raw); err == nil {
+				value = text.Mask(unescaped) // escapes may have hidden a JWT from the first masking
+			}
+		}
+		switch name := string(key); name {
+		case "msg", "message":
+			message = value
+		case "level", "ts", "time", "logger", "caller", "stacktrace", "errorCauses", "reconcileID", "request",
+			"controller", "controllerGroup", "controllerKind", "namespace", "name":
+		case "error", "err":
+			fields = append([]string{name + "=" + value}, fields...)
+		default:
+			if ns, err := jsonparser.GetInt(raw, "RequeueAfter"); kind == jsonparser.Object && err == nil {
+				fields = append([]string{"RequeueAfter=" + time.Duration(ns).Round(time.Second).String()}, fields...)
+			} else if _, err := jsonparser.GetString(raw, "name"); kind != jsonparser.Object || err != nil { // else it repeats the subject
+				fields = append(fields, name+"="+value)
+			}
+		}
+		return nil
+	})
+	return message, fields, err
+}

@@ -1,0 +1,207 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// Story is all that a report holds about one object.
+type Story struct {
+	*model.Object
+	// Findings and Actions are oldest first.
+	Findings []*model.Finding
+	Actions  []model.Action
+	// Stalls counts the stalls among the findings. Unlike the object's own
+	// count, it includes those that only a pasted Token shows.
+	Stalls int
+
+	worst  model.Severity
+	digest *Digest
+}
+
+func (s *Story) add(f *model.Finding) {
+	s.Findings = append(s.Findings, f)
+	if f.Kind == model.KindStalledRefresh {
+		s.Stalls++
+	}
+	if f.Severity.Rank() > s.worst.Rank() {
+		s.worst = f.Severity
+	}
+}
+
+// Title names the object.
+func (s *Story) Title() string { return s.digest.Name(s.Subject) }
+
+// IsToken reports whether the object holds a JWT.
+func (s *Story) IsToken() bool {
+	return s.Controller == model.TokenController || s.LifetimeSeconds > 0
+}
+
+// Troubled reports whether there is anything to tell.
+func (s *Story) Troubled() bool {
+	return len(s.Findings) > 0 || s.ExpiredSeconds > 0 || s.urgency() > 0
+}
+
+// Level grades the object's state at the end of the evidence.
+func (s *Story) Level() Level {
+	switch s.State {
+	case model.StateExpired:
+		return Critical
+	case model.StateFailing:
+		return Warning
+	case model.StateStalled:
+		if s.IsToken() {
+			return Warning
+		}
+		return Info
+	case model.StateHealthy:
+		return OK
+	}
+	return Unknown
+}
+
+func (s *Story) urgency() int { return model.Severity(s.Level()).Rank() }
+
+func worstFirst(a, b *Story) int {
+	order := cmp.Or(b.urgency()-a.urgency(), trueFirst(a.IsToken(), b.IsToken()))
+	if order == 0 && a.Level() == Warning { // whichever expires next needs help first
+		order = cmp.Or(trueFirst(!a.ExpiresAt.IsZero(), !b.ExpiresAt.IsZero()), a.ExpiresAt.Compare(b.ExpiresAt.Time))
+	}
+	return cmp.Or(order, b.worst.Rank()-a.worst.Rank(), cmp.Compare(b.ExpiredSeconds, a.ExpiredSeconds),
+		len(b.Findings)-len(a.Findings), trueFirst(a.Level() == Unknown, b.Level() == Unknown))
+}
+
+// Lead returns the finding to explain: the newest open one, else the newest of the worst. It may be nil.
+func (s *Story) Lead() *model.Finding {
+	var lead *model.Finding
+	for _, f := range s.Findings {
+		if lead == nil || f.Ongoing || !lead.Ongoing && f.Severity.Rank() >= lead.Severity.Rank() {
+			lead = f
+		}
+	}
+	return lead
+}
+
+// Observed is how long the evidence on the object runs; 0 if unknown.
+func (s *Story) Observed() time.Duration {
+	if s.From.IsZero() || s.To.IsZero() {
+		return 0
+	}
+	return s.To.Sub(s.From.Time)
+}
+
+// ExpiredFor is how much of the observed time the JWT was expired.
+func (s *Story) ExpiredFor() time.Duration { return time.Duration(s.ExpiredSeconds) * time.Second }
+
+// Lifetime is how long each JWT lasts.
+func (s *Story) Lifetime() time.Duration { return time.Duration(s.LifetimeSeconds) * time.Second }
+
+// Availability is the share of the observed time with a valid JWT, as a percentage; "" if unknown.
+func (s *Story) Availability() string {
+	switch {
+	case !s.IsToken() || s.Observed() <= 0:
+		return ""
+	case s.ExpiredSeconds == 0:
+		return "100%"
+	}
+	// Rounding down keeps a short outage from reading as 100%.
+	permille := max(0, s.Observed()-s.ExpiredFor()).Milliseconds() * 1000 / s.Observed().Milliseconds()
+	return fmt.Sprintf("%.1f%%", float64(permille)/10)
+}
+
+// Expiry says when the JWT expires, counted from now or from the end of the log; "" if unknown.
+func (s *Story) Expiry() string {
+	now := s.digest.Now
+	if now.IsZero() {
+		now = s.To.Time
+	}
+	if s.ExpiresAt.IsZero() || now.IsZero() {
+		return ""
+	}
+	left := s.ExpiresAt.Sub(now)
+	switch {
+	case s.State == model.StateExpired:
+		return "expired for " + text.Duration(max(0, -left))
+	case left <= 0:
+		return "last known JWT ended " + text.Duration(-left) + " ago"
+	}
+	return "expires in " + text.Duration(left)
+}
+
+// Refused counts the refused requests that the object's findings explain.
+func (s *Story) Refused() int {
+	total, seen := 0, map[*model.Finding]bool{}
+	for _, f := range s.Findings {
+		for _, effect := range s.digest.Effects(f) {
+			if effect.Kind == model.KindAuthFailure && !seen[effect] {
+				seen[effect] = true
+				total += effect.Count
+			}
+		}
+	}
+	return total
+}
+
+// Tally sums up the object's history in a few sentences.
+func (s *Story) Tally() string {
+	var parts []string
+	if s.Stalls > 0 {
+		parts = append(parts, "Stalled "+times(s.Stalls)+".")
+	}
+	switch {
+	case s.ExpiredSeconds > 0 && s.Observed() > 0:
+		parts = append(parts, fmt.Sprintf("Its JWT was expired for %s of the %s observed.", text.Duration(s.ExpiredFor()), text.Duration(s.Observed())))
+	case s.IsToken() && s.Observed() > 0 && s.worst != model.SeverityCritical && s.State != model.StateExpired:
+		parts = append(parts, "No expiry was seen in the "+text.Duration(s.Observed())+" observed.")
+	}
+	if n := s.Refused(); n > 0 {
+		parts = append(parts, "That likely explains "+text.Count(n, "refused request")+".")
+	}
+	if s.Remark != "" {
+		parts = append(parts, Sentence(s.Remark))
+	}
+	return strings.Join(parts, " ")
+}
+
+// Lapse returns when f's JWT was expired, and whether it ever was. The span's
+// end is the last evidence of it, and is zero if there is none.
+func (s *Story) Lapse(f *model.Finding) (model.Span, bool) {
+	if f.ExpiresAt.IsZero() || f.Severity != model.SeverityCritical {
+		return model.Span{}, false
+	}
+	end := s.end(f)
+	if !end.After(f.ExpiresAt.Time) {
+		return model.Span{From: f.ExpiresAt}, f.End.IsZero()
+	}
+	return model.Span{From: f.ExpiresAt, To: end}, true
+}
+
+// Outage says for how long f's JWT was expired; "" if it was not.
+func (s *Story) Outage(f *model.Finding) string {
+	span, lapsed := s.Lapse(f)
+	switch {
+	case !lapsed:
+		return ""
+	case span.To.IsZero():
+		return "unknown"
+	case f.End.IsZero():
+		return "≥ " + text.Duration(span.To.Sub(span.From.Time))
+	}
+	return text.Duration(span.To.Sub(span.From.Time))
+}
+
+// end is the last moment at which f is known to hold.
+func (s *Story) end(f *model.Finding) model.Time {
+	switch {
+	case !f.End.IsZero():
+		return f.End
+	case f.Ongoing && s.To.After(f.LastSeen.Time):
+		return s.To
+	}
+	return f.LastSeen
+}

@@ -1,0 +1,207 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// Level grades a verdict or a state. Its values include those of model.Severity.
+type Level string
+
+// The levels.
+const (
+	Critical Level = "critical"
+	Warning  Level = "warning"
+	Info     Level = "info"
+	Unknown  Level = "unknown"
+	OK       Level = "ok"
+)
+
+// Verdict is what to read first.
+type Verdict struct {
+	Level    Level
+	Headline string
+	Details  []string
+}
+
+// say adds a sentence. The first becomes the headline, and sets the level.
+func (v *Verdict) say(level Level, format string, args ...any) {
+	if sentence := fmt.Sprintf(format, args...); v.Headline == "" {
+		v.Level, v.Headline = level, sentence
+	} else {
+		v.Details = append(v.Details, sentence)
+	}
+}
+
+// judge tells what is wrong at the end, then what cannot be seen, then what
+// went wrong before. Only if all that is silent can it be all clear.
+func (d *Digest) judge() Verdict {
+	var v Verdict
+	d.sayPresent(&v)
+	d.sayBlind(&v)
+	d.sayPast(&v)
+	if len(d.Stories) == 0 && len(d.Findings) == 0 {
+		d.sayNothing(&v)
+	}
+	if v.Headline == "" {
+		d.sayCalm(&v)
+	}
+	return v
+}
+
+func (d *Digest) sayPresent(v *Verdict) {
+	when := " at the end of the log"
+	if d.Live() {
+		when = ""
+	}
+	for _, state := range []model.State{model.StateExpired, model.StateStalled, model.StateFailing} {
+		group := pick(d.Stories, func(s *Story) bool { return s.State == state && s.Level() != Info })
+		if len(group) == 0 {
+			continue
+		}
+		first, verb, which := group[0], "is", "its JWT"
+		if len(group) > 1 {
+			verb, which = "are", "the first JWT"
+		}
+		sentence := fmt.Sprintf("%s %s %s%s", who(group), verb, state, when)
+		if expiry := first.Expiry(); state != model.StateExpired && strings.HasPrefix(expiry, "expires") {
+			sentence += ", and " + which + " " + expiry
+		}
+		v.say(first.Level(), "%s.", sentence)
+	}
+	told := map[model.Kind]bool{model.KindSourceBlind: len(d.blind()) > 0}
+	for _, f := range d.Others {
+		// Refusals are counted in sayPast, unless they are the only news.
+		if f.Ongoing && f.Severity != model.SeverityInfo && !told[f.Kind] && (f.Kind != model.KindAuthFailure || v.Headline == "") {
+			told[f.Kind] = true
+			v.say(Level(f.Severity), "%s", f.Summary)
+		}
+	}
+}
+
+func (d *Digest) blind() []string {
+	var names []string
+	for _, s := range d.Sources {
+		if s.Error != "" {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+func (d *Digest) sayBlind(v *Verdict) {
+	if names := d.blind(); len(names) > 0 {
+		v.say(Warning, "Cannot read %s, so a fault may go unseen.", List(names, 3))
+	}
+}
+
+func (d *Digest) sayPast(v *Verdict) {
+	// What is over is the news of a log, but only the background of a live service.
+	level := func(worst model.Severity) Level {
+		if d.Live() {
+			return Info
+		}
+		return Level(worst)
+	}
+	if d.Live() && v.Headline == "" && len(d.Findings) > 0 {
+		v.say(Info, "Nothing urgent now, but there are findings to read.")
+	}
+	if stalled := pick(d.Stories, func(s *Story) bool { return s.IsToken() && s.Stalls > 0 }); len(stalled) > 0 {
+		stalls, expired, worst := 0, time.Duration(0), model.SeverityInfo
+		for _, s := range stalled {
+			stalls, expired = stalls+s.Stalls, expired+s.ExpiredFor()
+			if s.worst.Rank() > worst.Rank() {
+				worst = s.worst
+			}
+		}
+		subject, total, verb := who(stalled), "", "was"
+		if len(stalled) > 1 {
+			total, verb = " in all", "were"
+		} else if strings.HasPrefix(v.Headline, subject+" ") && len(v.Details) == 0 {
+			subject = "It"
+		}
+		switch {
+		case expired > 0:
+			v.say(level(worst), "%s stalled %s%s, and %s expired for %s.", subject, times(stalls), total, verb, text.Duration(expired))
+		case v.Headline == "" || d.Live() && v.Level == Info || stalls > len(stalled):
+			v.say(level(worst), "%s stalled %s%s.", subject, times(stalls), total)
+		}
+	}
+	refused, worst := 0, model.SeverityInfo
+	for i := range d.Findings {
+		if f := &d.Findings[i]; f.Kind == model.KindAuthFailure {
+			refused += f.Count
+			if f.Severity.Rank() > worst.Rank() {
+				worst = f.Severity
+			}
+		}
+	}
+	if refused > 0 {
+		v.say(level(worst), "%s failed authentication.", text.Count(refused, "request"))
+	}
+	// Whatever outranks all that has been said leads, so that the level is the log's worst.
+	if f := d.worstFinding(); f != nil && !d.Live() {
+		if v.Headline == "" {
+			v.say(Level(f.Severity), "%s", f.Summary)
+		} else if f.Severity.Rank() > model.Severity(v.Level).Rank() {
+			v.Level = Level(f.Severity)
+			if f.Kind != model.KindStalledRefresh && f.Kind != model.KindAuthFailure {
+				v.say(v.Level, "%s", f.Summary)
+			}
+		}
+	}
+}
+
+func (d *Digest) worstFinding() *model.Finding {
+	var worst *model.Finding
+	for i := range d.Findings {
+		if f := &d.Findings[i]; worst == nil || f.Severity.Rank() >= worst.Severity.Rank() {
+			worst = f
+		}
+	}
+	return worst
+}
+
+func (d *Digest) sayNothing(v *Verdict) {
+	if d.Live() && len(d.Sources) == 0 {
+		v.say(Unknown, "Nothing is being watched.")
+		return
+	}
+	lines := 0
+	for _, s := range d.Sources {
+		lines += s.Lines
+	}
+	v.say(Unknown, "Nothing recognised in %s.", text.Count(lines, "line"))
+	v.say(Unknown, "No reconcile and no refused request was found, which says nothing about health. Stalls show in slurm-operator's log, and refusals in slurmctld's.")
+}
+
+func (d *Digest) sayCalm(v *Verdict) {
+	doubtful := pick(d.Stories, func(s *Story) bool { return s.State != model.StateHealthy && s.State != model.StatePaused })
+	paused := pick(d.Stories, func(s *Story) bool { return s.State == model.StatePaused })
+	healthy := pick(d.Stories, func(s *Story) bool { return s.State == model.StateHealthy })
+	switch {
+	case len(doubtful) > 0:
+		v.say(Unknown, "No fault found, but the state of %s is not known.", who(doubtful))
+	case len(healthy) == 0:
+		v.say(Unknown, "No fault found, but everything seen is paused.")
+	case len(pick(healthy, (*Story).IsToken)) == 0:
+		v.say(OK, "No fault found in %s, though none is a Token.", Census(healthy))
+	default:
+		v.say(OK, "All clear: %s healthy.", Census(healthy))
+	}
+	if len(paused) > 0 {
+		v.say(Unknown, "Paused: %s.", who(paused))
+	}
+}
+
+// who names one object, or counts several.
+func who(group []*Story) string {
+	if len(group) == 1 {
+		return group[0].Title()
+	}
+	return Census(group)
+}
