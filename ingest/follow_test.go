@@ -45,7 +45,7 @@ func TestFollowerRetriesARefusedBatchAndResumes(t *testing.T) {
 		}
 		want := []ingest.Entry{
 			{Origin: model.Origin{Source: path, Line: 1, Order: 1}, Text: "a"},
-			{Origin: model.Origin{Source: path, Line: 2, Order: 2}, Text: "b"},
+			{Origin: model.Origin{Source: path, Line: 2, Order: 3}, Text: "b"},
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("entries (-want +got):\n%s", diff)

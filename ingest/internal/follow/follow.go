@@ -22,7 +22,8 @@ const pollEvery = 250 * time.Millisecond
 type Line struct {
 	// Number counts from 1 in each file.
 	Number int
-	// Order counts the lines delivered from all files.
+	// Order counts the bytes delivered from all files, from 1. That leaves room
+	// to number the records inside one line.
 	Order int64
 	Text  string
 }

@@ -25,11 +25,12 @@ func TestAgreesWithAModelOfWritesRotationsAndRestarts(t *testing.T) {
 
 		var want []Line
 		var unwritten string // the rest of a half-written line
-		number, rotations := 0, 0
+		number, rotations, order := 0, 0, int64(1)
 		next := func(t *rapid.T) string {
 			number++
 			text := fmt.Sprintf("%05d ", len(want)) + strings.Repeat("x", rapid.SampledFrom([]int{0, 30, 1500}).Draw(t, "length"))
-			want = append(want, Line{Number: number, Order: int64(len(want) + 1), Text: text})
+			want = append(want, Line{Number: number, Order: order, Text: text})
+			order += int64(len(text)) + 1
 			return text + "\n"
 		}
 		finish := func() { r.write("", unwritten); unwritten = "" }

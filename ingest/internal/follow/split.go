@@ -117,8 +117,8 @@ func (s *scanner) cut() {
 }
 
 func (s *scanner) emit(text string) {
-	s.pos.Order++
-	s.lines = append(s.lines, Line{Number: s.pos.Line + 1, Order: s.pos.Order, Text: text})
+	s.lines = append(s.lines, Line{Number: s.pos.Line + 1, Order: s.pos.Order + 1, Text: text})
+	s.pos.Order += int64(len(text)) + 1
 }
 
 func (s *scanner) advance(n int) {

@@ -25,7 +25,7 @@ func TestALastLineWaitsForItsNewlineButNotForEver(t *testing.T) {
 	r.expect("c")
 	r.write("", " and more\n")
 	r.expect("c and more")
-	if got, want := r.lines[3], (Line{Number: 3, Order: 4, Text: "c and more"}); got != want {
+	if got, want := r.lines[3], (Line{Number: 3, Order: 7, Text: "c and more"}); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
