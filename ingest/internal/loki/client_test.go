@@ -145,3 +145,15 @@ func TestFailuresNameTheCauseAndNeverThePassword(t *testing.T) {
 		server.Close()
 	}
 }
+
+func TestTheResultCacheHidesNothing(t *testing.T) {
+	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.start()
+		r.expect(time.Minute)
+		r.stop()
+		r.push(3*time.Hour, "line in a range that was empty")
+		r.position = nil
+		r.start()
+		r.expect(time.Minute, "line in a range that was empty")
+	})
+}

@@ -35,7 +35,6 @@ func TestSweepFindsLateLinesAndPollsThenChaseThem(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
 		r.start()
 		time.Sleep(5*time.Minute + 10*time.Second)
-		// By the next sweep this is old enough for the result cache to hide.
 		r.push(overlap, "line 1")
 		for deadline := time.Now().Add(70 * time.Second); len(r.texts()) == 0 && time.Now().Before(deadline); {
 			time.Sleep(time.Second)
