@@ -66,6 +66,12 @@ func New(r *model.Report, now time.Time) *Digest {
 			s.Actions = append(s.Actions, r.Actions[i])
 		}
 	}
+	for _, s := range d.Stories {
+		// A live report lists only some findings, while its objects' totals cover them all.
+		if d.Live() && s.State != model.StatePaused {
+			s.Stalls = max(s.Stalls, s.Object.Stalls)
+		}
+	}
 	slices.SortStableFunc(d.Stories, worstFirst)
 	slices.SortStableFunc(d.Others, func(a, b *model.Finding) int {
 		return cmp.Or(trueFirst(a.Ongoing, b.Ongoing), b.Severity.Rank()-a.Severity.Rank(), b.Start.Compare(a.Start.Time))

@@ -65,7 +65,7 @@ func (s *Story) Level() Level {
 	return Unknown
 }
 
-func (s *Story) urgency() int { return model.Severity(s.Level()).Rank() }
+func (s *Story) urgency() int { return s.Level().rank() }
 
 func worstFirst(a, b *Story) int {
 	order := cmp.Or(b.urgency()-a.urgency(), trueFirst(a.IsToken(), b.IsToken()))

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	Unknown  Level = "unknown"
 	OK       Level = "ok"
 )
+
+func (l Level) rank() int { return model.Severity(l).Rank() }
 
 // Verdict is what to read first.
 type Verdict struct {
@@ -43,7 +46,12 @@ func (d *Digest) judge() Verdict {
 	var v Verdict
 	d.sayPresent(&v)
 	d.sayBlind(&v)
-	d.sayPast(&v)
+	if d.Live() && v.Headline == "" && len(d.Findings) > 0 {
+		d.sayRecovered(&v)
+	}
+	if len(d.Findings) > 0 {
+		d.sayPast(&v)
+	}
 	if len(d.Stories) == 0 && len(d.Findings) == 0 {
 		d.sayNothing(&v)
 	}
@@ -74,7 +82,13 @@ func (d *Digest) sayPresent(v *Verdict) {
 		v.say(first.Level(), "%s.", sentence)
 	}
 	told := map[model.Kind]bool{model.KindSourceBlind: len(d.blind()) > 0}
-	for _, f := range d.Others {
+	open := slices.Clone(d.Others)
+	for _, s := range d.Stories {
+		if s.Level() != Critical && s.Level() != Warning { // its state has not spoken for its findings
+			open = append(open, s.Findings...)
+		}
+	}
+	for _, f := range open {
 		// Refusals are counted in sayPast, unless they are the only news.
 		if f.Ongoing && f.Severity != model.SeverityInfo && !told[f.Kind] && (f.Kind != model.KindAuthFailure || v.Headline == "") {
 			told[f.Kind] = true
@@ -99,6 +113,16 @@ func (d *Digest) sayBlind(v *Verdict) {
 	}
 }
 
+// sayRecovered opens a live verdict whose findings are all over, or slight.
+func (d *Digest) sayRecovered(v *Verdict) {
+	settled := len(d.Stories) > 0 && !slices.ContainsFunc(d.Stories, func(s *Story) bool { return s.Level() != OK })
+	if settled && !slices.ContainsFunc(d.Findings, func(f model.Finding) bool { return f.Ongoing }) {
+		v.say(OK, "Nothing is wrong now: %s healthy.", Census(d.Stories))
+	} else {
+		v.say(Info, "Nothing urgent now, but there are findings to read.")
+	}
+}
+
 func (d *Digest) sayPast(v *Verdict) {
 	// What is over is the news of a log, but only the background of a live service.
 	level := func(worst model.Severity) Level {
@@ -106,9 +130,6 @@ func (d *Digest) sayPast(v *Verdict) {
 			return Info
 		}
 		return Level(worst)
-	}
-	if d.Live() && v.Headline == "" && len(d.Findings) > 0 {
-		v.say(Info, "Nothing urgent now, but there are findings to read.")
 	}
 	if stalled := pick(d.Stories, func(s *Story) bool { return s.IsToken() && s.Stalls > 0 }); len(stalled) > 0 {
 		stalls, expired, worst := 0, time.Duration(0), model.SeverityInfo
@@ -127,7 +148,7 @@ func (d *Digest) sayPast(v *Verdict) {
 		switch {
 		case expired > 0:
 			v.say(level(worst), "%s stalled %s%s, and %s expired for %s.", subject, times(stalls), total, verb, text.Duration(expired))
-		case v.Headline == "" || d.Live() && v.Level == Info || stalls > len(stalled):
+		case v.Level.rank() < Warning.rank() || stalls > len(stalled):
 			v.say(level(worst), "%s stalled %s%s.", subject, times(stalls), total)
 		}
 	}
@@ -147,7 +168,7 @@ func (d *Digest) sayPast(v *Verdict) {
 	if f := d.worstFinding(); f != nil && !d.Live() {
 		if v.Headline == "" {
 			v.say(Level(f.Severity), "%s", f.Summary)
-		} else if f.Severity.Rank() > model.Severity(v.Level).Rank() {
+		} else if f.Severity.Rank() > v.Level.rank() {
 			v.Level = Level(f.Severity)
 			if f.Kind != model.KindStalledRefresh && f.Kind != model.KindAuthFailure {
 				v.say(v.Level, "%s", f.Summary)
