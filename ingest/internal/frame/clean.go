@@ -1,0 +1,42 @@
+package frame
+
+import "bytes"
+
+// clean removes what a terminal adds: colour codes, a carriage return, and the
+// right edge of a box.
+func clean(b []byte) []byte {
+	if bytes.IndexByte(b, 0x1b) >= 0 {
+		b = withoutColour(b)
+	}
+	for len(b) > 0 && b[len(b)-1] == '\r' {
+		b = b[:len(b)-1]
+	}
+	if len(b) == 0 {
+		return b
+	}
+	switch b[len(b)-1] {
+	case '`', "│"[2], "┃"[2], "║"[2]:
+		return bytes.TrimRight(b, "`│┃║ ")
+	case '|':
+		if b[0] == '|' {
+			return bytes.TrimRight(b, "| ")
+		}
+	}
+	return b
+}
+
+// withoutColour drops control sequences of the form ESC [ parameters letter.
+func withoutColour(b []byte) []byte {
+	out := make([]byte, 0, len(b))
+	for {
+		before, after, found := bytes.Cut(b, []byte("\x1b["))
+		if out = append(out, before...); !found {
+			return out
+		}
+		n := 0
+		for n < len(after) && after[n] >= 0x20 && after[n] < 0x40 {
+			n++
+		}
+		b = after[min(n+1, len(after)):]
+	}
+}

@@ -1,0 +1,216 @@
+// Package frame finds the entries in a log's lines.
+//
+// Each line loses its prefixes, is joined to the lines that continue it, and,
+// if it is an envelope, hands its contents to a further layer that does the
+// same. Layers therefore come off in whatever order they were put on.
+package frame
+
+import (
+	"bytes"
+
+	"tokenwatch/ingest/internal/parse"
+)
+
+// MaxSize is the longest entry, in bytes.
+const MaxSize = 16 << 20
+
+// TooLong is the reason for skipping an entry above [MaxSize].
+const TooLong = "longer than 16 MiB"
+
+const (
+	maxLayers  = 8
+	maxNesting = 200
+)
+
+// Kind says what a frame's text is.
+type Kind uint8
+
+// The kinds of frame.
+const (
+	Entry  Kind = iota // one log entry, or several run together
+	Object             // a Kubernetes object, as JSON
+	Clock              // no text: a time on a line of its own
+)
+
+// Frame is one entry, and what its wrappers said about it.
+type Frame struct {
+	Text []byte
+	// Stamp starts with a wrapper's time, and Stream names the writer; either may be nil.
+	Stamp, Stream []byte
+	// Line is where the entry begins.
+	Line int
+	Kind Kind
+}
+
+// inside returns the frame of text that f encloses.
+func (f *Frame) inside(text []byte) Frame {
+	return Frame{Text: text, Stamp: f.Stamp, Stream: f.Stream, Line: f.Line}
+}
+
+func (f *Frame) detach() {
+	f.Text, f.Stamp, f.Stream = bytes.Clone(f.Text), bytes.Clone(f.Stamp), bytes.Clone(f.Stream)
+}
+
+// Framer takes lines and gathers frames. The zero value is ready for use.
+type Framer struct {
+	// Frames are those completed so far, for the caller to take.
+	Frames []Frame
+	// Skip, if set, is told of each entry that is left out.
+	Skip func(line int, why string)
+
+	layers []*layer
+}
+
+// Line takes the next line, without its line end. The text must stay unchanged
+// until its frames are done with and [Framer.Detach] has been called.
+func (f *Framer) Line(text []byte, number int) {
+	f.layer(0).line(&Frame{Text: text, Line: number})
+}
+
+// Flush completes whatever still waits for a further line.
+func (f *Framer) Flush() {
+	for i := 0; i < len(f.layers); i++ { // flushing one layer may add the next
+		f.layers[i].flush()
+		f.layers[i].flushPartials()
+	}
+}
+
+// Detach copies all waiting text, so that the caller may reuse its buffers.
+func (f *Framer) Detach() {
+	for _, l := range f.layers {
+		l.detach()
+	}
+}
+
+func (f *Framer) layer(depth int) *layer {
+	if depth == len(f.layers) {
+		f.layers = append(f.layers, &layer{framer: f, depth: depth})
+	}
+	return f.layers[depth]
+}
+
+func (f *Framer) skip(line int, why string) {
+	if f.Skip != nil {
+		f.Skip(line, why)
+	}
+}
+
+// layer is the framing of one level of enclosure.
+type layer struct {
+	framer *Framer
+	depth  int
+
+	held held
+	// caption is a time or a label set that stood on the line before.
+	caption Frame
+	// widest is the length of the longest line that started an entry.
+	widest int
+	// lastStart is the beginning of the latest entry with a head.
+	lastStart []byte
+
+	partials     []part
+	dockerEnding bool // envelopes here end whole lines with a newline
+	table        table
+}
+
+func (l *layer) line(in *Frame) {
+	in.Text = clean(in.Text)
+	var next prefixed
+	next.peel(in)
+	if l.held.active && l.held.continues(&next, l.widest) {
+		if l.held.complete() {
+			l.flush()
+		}
+		return
+	}
+	l.flush()
+	if len(next.Text) == 0 && !next.cri {
+		l.captionLine(&next)
+		return
+	}
+	if l.caption.Line > 0 {
+		next.Stamp, next.Stream = either(next.Stamp, l.caption.Stamp), either(next.Stream, l.caption.Stream)
+		l.caption = Frame{}
+	}
+	if next.starts {
+		l.widest = max(l.widest, len(next.raw))
+	}
+	l.held.begin(&next, l.table.known())
+}
+
+// captionLine takes a line that held nothing but prefixes.
+func (l *layer) captionLine(line *prefixed) {
+	if !line.starts {
+		return
+	}
+	l.caption = Frame{Line: line.Line, Stamp: either(line.Stamp, l.caption.Stamp), Stream: either(line.Stream, l.caption.Stream)}
+	if line.stamped {
+		l.emit(&Frame{Kind: Clock, Stamp: line.Stamp, Line: line.Line})
+	}
+}
+
+// flush passes on the held entry.
+func (l *layer) flush() {
+	h := &l.held
+	if !h.active {
+		return
+	}
+	h.active = false
+	switch {
+	case tooDeep(h.Text):
+		l.framer.skip(h.Line, "nested too deeply")
+	case h.shape == manifest:
+		l.manifest(&h.Frame)
+	case l.depth < maxLayers && l.unwrap(h):
+	default:
+		if h.format != "" {
+			l.lastStart = h.Text[:min(len(h.Text), 96)]
+		} else if h.Stamp == nil && isCrash(h.Text) {
+			h.Stamp = findStamp(l.lastStart) // the runtime writes no time of its own
+		}
+		l.emit(&h.Frame)
+	}
+}
+
+func (l *layer) emit(f *Frame) { l.framer.Frames = append(l.framer.Frames, *f) }
+
+// enter hands the contents of an envelope to the next layer.
+func (l *layer) enter(f Frame) {
+	inner := l.framer.layer(l.depth + 1)
+	for text := range bytes.SplitSeq(bytes.TrimSuffix(f.Text, []byte("\n")), []byte("\n")) {
+		line := f.inside(text)
+		inner.line(&line)
+	}
+}
+
+func (l *layer) detach() {
+	if l.held.active && !l.held.owned {
+		l.held.Text, l.held.owned = bytes.Clone(l.held.Text), true
+	}
+	l.held.Stamp, l.held.Stream, l.held.prefix = bytes.Clone(l.held.Stamp), bytes.Clone(l.held.Stream), bytes.Clone(l.held.prefix)
+	l.lastStart = bytes.Clone(l.lastStart)
+	l.caption.detach()
+}
+
+func tooDeep(b []byte) bool {
+	if len(b) < 4*maxNesting || bytes.Count(b, []byte("{"))+bytes.Count(b, []byte("[")) <= maxNesting {
+		return false
+	}
+	var nest parse.Nesting
+	nest.Scan(b[bytes.IndexAny(b, "{["):])
+	// Entries that were cut off and run together also leave brackets open.
+	return nest.Deepest > maxNesting && parse.NextHead(b) == len(b)
+}
+
+func isCrash(b []byte) bool { return hasPrefix(b, "panic: ") || hasPrefix(b, "fatal error: ") }
+
+func either(a, b []byte) []byte {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+func hasPrefix(b []byte, prefix string) bool {
+	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
+}

@@ -1,0 +1,223 @@
+package frame
+
+import (
+	"bytes"
+
+	"tokenwatch/ingest/internal/parse"
+	"tokenwatch/internal/stamp"
+	"tokenwatch/model"
+)
+
+// prefixed is a line whose prefixes have been taken off. Its Text is the rest.
+type prefixed struct {
+	Frame
+	raw []byte
+	// body is Text with its indentation.
+	body   []byte
+	format model.Format
+	// starts means that the line looks like the first of an entry.
+	starts, stamped bool
+	// cri marks a container runtime's line, and partial one that the next goes on from.
+	cri, partial, stderr bool
+}
+
+// peel takes prefixes off until it meets a record's head, or text that is no prefix.
+func (p *prefixed) peel(in *Frame) {
+	p.Frame, p.raw, p.body = *in, in.Text, in.Text
+	for range 16 {
+		p.Text = trimLeft(p.body)
+		if p.format = parse.Head(p.Text); p.format != "" {
+			p.starts = true
+			return
+		}
+		if len(p.Text) == 0 || p.runtimeTag() {
+			return
+		}
+		n := p.prefix(p.Text)
+		if n == 0 {
+			return
+		}
+		if p.body = p.Text[n:]; len(p.body) > 0 && isBlank(p.body[0]) {
+			p.body = p.body[1:]
+		}
+	}
+}
+
+// runtimeTag takes CRI's "stderr F ". What follows is kept byte for byte, since
+// it may be the middle of a line.
+func (p *prefixed) runtimeTag() bool {
+	b := p.Text
+	if !p.stamped || len(b) < 8 || !hasPrefix(b, "stdout ") && !hasPrefix(b, "stderr ") || b[7] != 'F' && b[7] != 'P' {
+		return false
+	}
+	p.cri, p.partial, p.stderr = true, b[7] == 'P', b[3] == 'e'
+	p.Text = b[min(len(b), 9):]
+	p.body = p.Text
+	return true
+}
+
+// prefix returns the length of the prefix that b starts with, or 0.
+func (p *prefixed) prefix(b []byte) int {
+	if n := decoration(b); n > 0 {
+		return n
+	}
+	if n := stampPrefix(b); n > 0 {
+		p.Stamp, p.starts, p.stamped = b[:n], true, true
+		return n
+	}
+	n, stream := labelSet(b)
+	if n == 0 {
+		n, stream = grepPrefix(b)
+	}
+	if n == 0 {
+		n, stream = names(b, p.stamped)
+	}
+	if len(stream) > 0 {
+		p.Stream = stream
+		p.starts = p.starts || b[0] == '{'
+	}
+	return n
+}
+
+// decoration is what quoting, tables, boxes and Markdown put before a line.
+func decoration(b []byte) int {
+	switch b[0] {
+	case '>', '|', '`':
+		return 1
+	case 0xE2, 0xEF, 0xC2, 'E':
+		for _, mark := range [...]string{"│", "┃", "║", "\uFEFF", "\u00A0", "ERROR: logging before flag.Parse:"} {
+			if hasPrefix(b, mark) {
+				return len(mark)
+			}
+		}
+	}
+	return 0
+}
+
+func stampPrefix(b []byte) int {
+	var s stamp.Stamp
+	if n := s.Parse(b); n == len(b) || n > 0 && isBlank(b[n]) {
+		return n
+	}
+	return 0
+}
+
+// findStamp returns b from its first time on, or nil.
+func findStamp(b []byte) []byte {
+	var s stamp.Stamp
+	for i := range b {
+		if s.Parse(b[i:]) > 0 {
+			return b[i:]
+		}
+	}
+	return nil
+}
+
+// labelSet reads Loki's {a="b", c="d"}.
+func labelSet(b []byte) (n int, stream []byte) {
+	if hasPrefix(b, "{} ") {
+		return 2, nil
+	}
+	if b[0] != '{' || !hasPrefix(b[1+nameLength(b[1:]):], `="`) {
+		return 0, nil
+	}
+	var nest parse.Nesting
+	if n = nest.Scan(b); nest.Open() {
+		return 0, nil
+	}
+	return n, b[:n]
+}
+
+// grepPrefix reads "file:12:", "file:", "12:", and the "file-12-" of context lines.
+func grepPrefix(b []byte) (n int, stream []byte) {
+	if n := digits(b); n > 0 && n < len(b) && (b[n] == ':' || b[n] == '-' && beginsEntry(b[n+1:])) {
+		return n + 1, nil
+	}
+	if hasPrefix(b, "(standard input):") {
+		return len("(standard input):"), nil
+	}
+	word := b[:nameLength(b)]
+	if rest := b[len(word):]; len(word) > 0 && hasPrefix(rest, ":") {
+		if n := digits(rest[1:]); n > 0 && hasPrefix(rest[1+n:], ":") {
+			return len(word) + n + 2, word
+		}
+		if len(rest) > 1 && !isBlank(rest[1]) && beginsEntry(rest[1:]) {
+			return len(word) + 1, word
+		}
+	}
+	for i, c := range word {
+		if c != '-' || i == 0 {
+			continue
+		}
+		if n := digits(b[i+1:]); n > 0 && hasPrefix(b[i+1+n:], "-") && beginsEntry(b[i+n+2:]) {
+			return i + n + 2, word[:i]
+		}
+	}
+	return 0, nil
+}
+
+// names reads the words that tools put before a line to say who wrote it:
+// "host prog[12]:", "service |", "[pod/name/container]", "pod container".
+// Bare words count only before something that begins an entry.
+func names(b []byte, afterStamp bool) (n int, stream []byte) {
+	for words := range 3 {
+		rest := trimLeft(b[n:])
+		length := 0
+		for length < len(rest) && (nameByte[rest[length]] || rest[length] == '[' || rest[length] == ']' || rest[length] == ':') {
+			length++
+		}
+		if length == 0 || length < len(rest) && !isBlank(rest[length]) {
+			return 0, nil
+		}
+		word, after := rest[:length], trimLeft(rest[length:])
+		n = len(b) - len(rest) + length
+		tagged := bytes.HasSuffix(word, []byte("]:")) && !hasPrefix(word, "Trace[") || afterStamp && words == 1 && word[length-1] == ':'
+		switch {
+		case digits(word) == n && beginsEntry(after): // a line number
+			return n, nil
+		case tagged || hasPrefix(word, "[pod/") || words == 0 && hasPrefix(after, "|"):
+			return n, b[:n]
+		case word[length-1] == ':':
+			return 0, nil
+		case beginsEntry(after) && (after[0] < 'A' || parse.Head(after) != model.FormatConsole):
+			return n, b[:n]
+		}
+	}
+	return 0, nil
+}
+
+func beginsEntry(b []byte) bool {
+	return len(b) > 0 && (parse.Head(b) != "" || string(b) == "{" || stampPrefix(b) > 0 && len(b) > stampPrefix(b))
+}
+
+var nameByte = func() (table [256]bool) {
+	for _, c := range []byte("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/@~") {
+		table[c] = true
+	}
+	return table
+}()
+
+func nameLength(b []byte) int {
+	n := 0
+	for n < len(b) && nameByte[b[n]] {
+		n++
+	}
+	return n
+}
+
+func digits(b []byte) int {
+	n := 0
+	for n < len(b) && b[n]-'0' < 10 {
+		n++
+	}
+	return n
+}
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+
+func trimLeft(b []byte) []byte {
+	for len(b) > 0 && isBlank(b[0]) {
+		b = b[1:]
+	}
+	return b
+}

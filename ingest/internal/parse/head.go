@@ -1,0 +1,141 @@
+package parse
+
+import (
+	"bytes"
+
+	"tokenwatch/internal/stamp"
+	"tokenwatch/model"
+)
+
+// Head returns the format of the record that b starts with, or "" if b does
+// not start like one.
+func Head(b []byte) model.Format {
+	if len(b) < 4 {
+		return ""
+	}
+	var s stamp.Stamp
+	switch c := b[0]; {
+	case c == '{':
+		if b[1] == '"' || b[1] == ' ' && hasPrefix(trimLeft(b[1:]), `"`) {
+			return model.FormatJSON
+		}
+	case c == '[':
+		if s.Parse(b[1:]) > 0 {
+			return model.FormatSlurm
+		}
+	case c >= '0' && c <= '9':
+		n := s.Parse(b)
+		if n > 0 && hasPrefix(b[n:], "] ") { // a paste that lost its first bracket
+			return model.FormatSlurm
+		}
+		if rest := trimLeft(b[n:]); n > 0 && len(rest) < len(b)-n && level(rest) > 0 {
+			return model.FormatConsole
+		}
+	case c >= 'A' && c <= 'Z':
+		if isKlog(b) {
+			return model.FormatKlog
+		}
+		if level(b) > 0 {
+			return model.FormatConsole
+		}
+	case hasPrefix(b, "time=") || hasPrefix(b, "level=") || hasPrefix(b, "ts=") || hasPrefix(b, "t=2"):
+		return model.FormatLogfmt
+	}
+	return ""
+}
+
+func isKlog(b []byte) bool {
+	var s stamp.Stamp
+	return (b[0] == 'I' || b[0] == 'W' || b[0] == 'E' || b[0] == 'F') && s.ParseKlog(b[1:]) > 0
+}
+
+// level returns the length of the log level that b starts with, or 0.
+func level(b []byte) int {
+	n := 0
+	for n < len(b) && n <= len("LEVEL(-10)") && !isSpace(b[n]) {
+		n++
+	}
+	if n == len(b) || !isSpace(b[n]) {
+		return 0
+	}
+	switch word := b[:n]; string(word) {
+	case "INFO", "WARN", "WARNING", "ERROR", "DEBUG", "TRACE", "FATAL", "PANIC", "DPANIC",
+		"info", "warn", "warning", "error", "debug", "fatal", "panic", "dpanic",
+		"[INFO]", "[WARN]", "[ERROR]", "[DEBUG]", "[TRACE]":
+		return n
+	case "I", "N", "W", "E", "C", "D": // capnslog
+		if hasPrefix(b[n:], " | ") {
+			return n + 2
+		}
+	default:
+		if hasPrefix(word, "LEVEL(") || hasPrefix(word, "Level(") {
+			return n
+		}
+	}
+	return 0
+}
+
+// NextHead returns where the next record starts in text that has lost its line
+// ends, or len(b). It passes over b's first record, and asks more of a head
+// than [Head] does, since messages quote times and JSON too.
+func NextHead(b []byte) int {
+	var s stamp.Stamp
+	opener := "time="
+	if hasPrefix(b, "level=") {
+		opener = "level="
+	} else if hasPrefix(b, "ts=") {
+		opener = "ts="
+	}
+	first := 1
+	if hasPrefix(b, "[") {
+		first += s.Parse(b[1:])
+	} else {
+		first = max(first, s.Parse(b))
+	}
+	for i := first; i < len(b)-8; i++ {
+		var found bool
+		switch rest, before := b[i:], b[i-1]; rest[0] {
+		case '{':
+			found = startsJSONRecord(rest)
+		case '[':
+			n := s.Parse(rest[1:])
+			found = n > 0 && hasPrefix(rest[1+n:], "] ")
+		case 'I', 'W', 'E', 'F':
+			found = isKlog(rest)
+		case '1', '2':
+			found = (isSpace(before) || before == '}') && Head(rest) == model.FormatConsole
+		case opener[0]:
+			found = (isSpace(before) || before == '"') && hasPrefix(rest, opener)
+		}
+		if found {
+			return i
+		}
+	}
+	return len(b)
+}
+
+// startsJSONRecord knows the keys that loggers write first. The fields of a
+// console line differ by a space after each colon.
+func startsJSONRecord(b []byte) bool {
+	for _, opener := range [...]string{`{"level":`, `{"ts":`, `{"time":`, `{"severity":`, `{"@level":`} {
+		if hasPrefix(b, opener) {
+			return !hasPrefix(b[len(opener):], " ")
+		}
+	}
+	return false
+}
+
+func hasPrefix(b []byte, prefix string) bool {
+	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\n' || c == '\r' }
+
+func trimLeft(b []byte) []byte {
+	for len(b) > 0 && isSpace(b[0]) {
+		b = b[1:]
+	}
+	return b
+}
+
+func trim(b []byte) []byte { return bytes.TrimSpace(b) }

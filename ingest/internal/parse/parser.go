@@ -1,0 +1,107 @@
+// Package parse turns the text of one log entry into a record.
+package parse
+
+import (
+	"bytes"
+
+	"github.com/buger/jsonparser"
+
+	"tokenwatch/internal/stamp"
+	"tokenwatch/model"
+)
+
+// Parser reads entries one at a time. Each result is valid until the next call.
+type Parser struct {
+	// Record is the entry just read, less its origin and time.
+	Record model.Record
+	// Stamp is its time as written, if Stamped.
+	Stamp   stamp.Stamp
+	Stamped bool
+
+	scratch []byte // holds unescaped values
+}
+
+// Next reads the first entry of text, and returns what follows it: one line may
+// hold many entries.
+func (p *Parser) Next(text []byte) (rest []byte) {
+	p.Record = model.Record{Format: Head(text), Fields: p.Record.Fields[:0]}
+	p.Stamped, p.scratch = false, p.scratch[:0]
+	rec := &p.Record
+
+	if rec.Format == model.FormatJSON {
+		n := p.json(text)
+		rec.Text = text[:n]
+		p.liftFields()
+		return bytes.TrimLeft(text[n:], " \t\r\n,]")
+	}
+	n := NextHead(text)
+	rec.Text = trim(text[:n])
+	switch rec.Format {
+	case model.FormatConsole:
+		p.console(rec.Text)
+	case model.FormatKlog:
+		p.klog(rec.Text)
+	case model.FormatLogfmt:
+		p.pairs(rec.Text)
+		p.liftFields()
+	case model.FormatSlurm:
+		p.slurm(rec.Text)
+	default:
+		rec.Format, rec.Message = model.FormatPlain, rec.Text
+	}
+	// less(1) marks the lines that it chops, and people mark theirs with dots.
+	if t := rec.Text; bytes.HasSuffix(t, []byte("...")) || bytes.HasSuffix(t, []byte("…")) ||
+		bytes.HasSuffix(t, []byte(">")) && !bytes.HasSuffix(t, []byte(" >")) {
+		rec.Cut = true
+	}
+	return text[n:]
+}
+
+// liftFields finds the message and the time among the fields.
+func (p *Parser) liftFields() {
+	rec := &p.Record
+	for i := range rec.Fields {
+		switch f := &rec.Fields[i]; string(f.Key) {
+		case "msg":
+			rec.Message = trim(f.Value)
+			if p.Stamped {
+				return
+			}
+		case "message", "@message":
+			if rec.Message == nil {
+				rec.Message = trim(f.Value)
+			}
+		case "ts", "time", "timestamp", "@timestamp", "t", "date":
+			if !p.Stamped {
+				p.stamp(f.Value)
+			}
+		}
+	}
+}
+
+// stamp reads the time that b starts with, and returns the rest.
+func (p *Parser) stamp(b []byte) []byte {
+	n := p.Stamp.Parse(b)
+	p.Stamped = n > 0
+	return b[n:]
+}
+
+func (p *Parser) field(key, value []byte) {
+	p.Record.Fields = append(p.Record.Fields, model.Field{Key: key, Value: value})
+}
+
+// unescape resolves backslashes. Text that a paste has mangled stays as it is.
+func (p *Parser) unescape(b []byte) []byte {
+	if bytes.IndexByte(b, '\\') < 0 {
+		return b
+	}
+	if cap(p.scratch)-len(p.scratch) < len(b) {
+		p.scratch = make([]byte, 0, max(2*len(b), 4096))
+	}
+	out, err := jsonparser.Unescape(b, p.scratch[len(p.scratch):cap(p.scratch)])
+	if err != nil {
+		return b
+	}
+	p.scratch = p.scratch[:len(p.scratch)+len(out)]
+	return out
+}

@@ -1,0 +1,122 @@
+// Package unpack undoes compression and character encodings, leaving UTF-8.
+package unpack
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxLayers stops an archive that unpacks to itself.
+const maxLayers = 6
+
+// maxWindow bounds the memory that a zstd frame may ask for.
+const maxWindow = 128 << 20
+
+// BinaryError reports a kind of file that holds no log.
+type BinaryError struct{ Kind string }
+
+func (e *BinaryError) Error() string { return "it is " + e.Kind }
+
+var binaries = []struct{ magic, kind string }{
+	{"\x7fELF", "a program"},
+	{"\xcf\xfa\xed\xfe", "a program"},
+	{"\x89PNG", "an image"},
+	{"\xff\xd8\xff", "an image"},
+	{"%PDF-", "a PDF"},
+	{"PK\x03\x04", "a zip archive; unpack it first"},
+	{"\xfd7zXZ", "an xz archive; unpack it first"},
+	{"LPKSHHRH", "a systemd journal; export it with journalctl"},
+}
+
+// Reader yields the text inside its input.
+type Reader struct {
+	io.Reader
+	// Compressed says that the text came out of an archive.
+	Compressed bool
+	closers    []func()
+}
+
+// Close releases the decompressors. It leaves the input open.
+func (r *Reader) Close() {
+	for _, release := range r.closers {
+		release()
+	}
+}
+
+// Open looks at how r begins, and removes layers until it finds text. The
+// result must be closed even after an error.
+func Open(in io.Reader) (*Reader, error) {
+	r := &Reader{Reader: in}
+	for range maxLayers {
+		buffered := bufio.NewReader(r.Reader)
+		head, err := buffered.Peek(64)
+		if err != nil && !errors.Is(err, io.EOF) {
+			r.Reader = io.MultiReader(bytes.NewReader(head), failing{err})
+			return r, nil
+		}
+		r.Reader = buffered
+		if more, err := r.peel(buffered, head); !more || err != nil {
+			return r, err
+		}
+	}
+	return r, fmt.Errorf("it is packed more than %d times over", maxLayers)
+}
+
+// failing repeats an error that Peek has consumed.
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.err }
+
+// peel removes the layer that head announces, and reports whether there was one.
+func (r *Reader) peel(in *bufio.Reader, head []byte) (bool, error) {
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	switch {
+	case starts("\x1f\x8b"):
+		z, err := gzip.NewReader(in)
+		if err != nil {
+			return false, fmt.Errorf("its gzip header is truncated or damaged: %w", err)
+		}
+		r.Reader, r.Compressed = z, true
+	case starts("\x28\xb5\x2f\xfd"):
+		z, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		if err != nil {
+			return false, fmt.Errorf("opening zstd: %w", err)
+		}
+		r.Reader, r.Compressed, r.closers = z, true, append(r.closers, z.Close)
+	case starts("BZh") && len(head) > 10 && string(head[4:10]) == "1AY&SY":
+		r.Reader, r.Compressed = bzip2.NewReader(in), true
+	case starts("\xff\xfe") || zerosAt(head, 1):
+		r.Reader = transform.NewReader(in, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
+	case starts("\xfe\xff") || zerosAt(head, 0):
+		r.Reader = transform.NewReader(in, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder())
+	default:
+		for _, b := range binaries {
+			if starts(b.magic) {
+				return false, &BinaryError{b.kind}
+			}
+		}
+		return false, nil
+	}
+	return true, nil
+}
+
+// zerosAt recognises UTF-16 without a byte order mark: in a log, nearly every
+// character has a zero for one half, and none for the other.
+func zerosAt(head []byte, half int) bool {
+	fitting := 0
+	for i := 0; i+1 < len(head); i += 2 {
+		if head[i+half] == 0 && head[i+1-half] != 0 {
+			fitting++
+		}
+	}
+	return len(head) >= 8 && fitting*2 >= len(head)*3/4
+}

@@ -1,0 +1,194 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tokenwatch/ingest/internal/frame"
+	"tokenwatch/ingest/internal/unpack"
+	"tokenwatch/internal/literal"
+	"tokenwatch/model"
+)
+
+// ErrNoText is returned for input that is empty or binary.
+var ErrNoText = errors.New("no log text")
+
+// ErrTooLarge is returned for input beyond [Options.MaxBytes].
+var ErrTooLarge = errors.New("too large")
+
+// Worker takes the records of some of an input's chunks. Workers run side by side.
+type Worker interface {
+	// Record takes the next record of a chunk. Its Text stays valid until
+	// Commit returns, and the rest only during the call.
+	Record(rec *model.Record)
+	// Commit ends the chunk. Commits happen one at a time, in the input's order.
+	Commit()
+}
+
+// Summary describes an input that was read.
+type Summary struct {
+	Lines int
+	// Notes say what could not be read.
+	Notes []string
+}
+
+// tickSearch is how many frames at each end of a chunk are tried for a time.
+const tickSearch = 32
+
+// Read passes the records of in to workers, one for each core. Beside those
+// that hold a literal, they get enough others to know what time the log covers.
+// A damaged or cut-off archive is a note, not an error.
+func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Worker) (Summary, error) {
+	text, err := unpack.Open(in)
+	defer text.Close()
+	if err != nil {
+		return Summary{}, fmt.Errorf("%w: %w", ErrNoText, err)
+	}
+	r := &reading{opts: &opts, filter: newFilter(opts.Literals), lines: lineReader{in: text}, turn: make(chan struct{})}
+	r.lines.framer.Skip = r.lines.damage.add
+	if opts.Neighbour != nil {
+		r.elsewhere = sync.OnceValue(opts.Neighbour)
+	}
+	close(r.turn)
+	var wg sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 8) { // beyond that, framing is the limit
+		worker := newWorker()
+		wg.Go(func() { r.work(ctx, worker) })
+	}
+	wg.Wait()
+	return r.summary(text.Compressed)
+}
+
+// reading is what the workers of one [Read] share.
+type reading struct {
+	opts      *Options
+	filter    *literal.Set
+	elsewhere func() time.Time
+	timed     atomic.Bool
+
+	mu     sync.Mutex
+	lines  lineReader
+	chunks int
+	// near is the time that dates stamps without a year.
+	near time.Time
+	// turn closes when the latest chunk has been committed.
+	turn chan struct{}
+}
+
+// chunk is a worker's buffers, and its place in the order of commits.
+type chunk struct {
+	buf        []byte
+	frames     []frame.Frame
+	first      bool
+	turn, done chan struct{}
+}
+
+// work reads, frames and parses one chunk after another. Only the first two
+// take the lock.
+func (r *reading) work(ctx context.Context, worker Worker) {
+	rec := newRecorder(r.opts, r.filter)
+	rec.calendar.elsewhere = r.elsewhere
+	emit := worker.Record
+	var c chunk
+	for r.take(ctx, &c, &rec.calendar) {
+		firstTick, lastTick := r.ticks(rec, c.frames)
+		for i := range c.frames {
+			// All of the first chunk is parsed, which is all of most pastes.
+			if f := &c.frames[i]; c.first || i == firstTick || i == lastTick || rec.wanted(f) {
+				rec.records(f, time.Time{}, emit)
+			}
+		}
+		<-c.turn
+		worker.Commit()
+		close(c.done)
+	}
+}
+
+func (r *reading) take(ctx context.Context, c *chunk, cal *calendar) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lines.err == nil {
+		r.lines.err = ctx.Err()
+	}
+	if r.lines.err != nil {
+		return false
+	}
+	c.buf, c.frames = r.lines.next(c.buf, c.frames)
+	if limit := r.opts.MaxBytes; limit > 0 && r.lines.size > limit {
+		r.lines.err = fmt.Errorf("%w: it unpacks to more than %d MiB", ErrTooLarge, limit>>20)
+	}
+	if c.first = r.chunks == 0; c.first {
+		r.near = r.firstDate(c.frames)
+	}
+	cal.near = r.near
+	r.chunks++
+	c.turn, c.done = r.turn, make(chan struct{})
+	r.turn = c.done
+	return true
+}
+
+// firstDate returns the first time in frames whose year is known.
+func (r *reading) firstDate(frames []frame.Frame) time.Time {
+	rec := newRecorder(r.opts, nil)
+	for i := 0; i < len(frames) && rec.calendar.near.IsZero(); i++ {
+		rec.records(&frames[i], time.Time{}, func(*model.Record) {})
+	}
+	return rec.calendar.near
+}
+
+// ticks finds the first and the last frame that have a time, or -1.
+func (r *reading) ticks(rec *recorder, frames []frame.Frame) (first, last int) {
+	timed := func(i int) bool {
+		// A long frame is a run of records, which is costly to parse twice.
+		f := frames[i]
+		f.Text = f.Text[:min(len(f.Text), 4096)]
+		return rec.records(&f, time.Time{}, func(*model.Record) {})
+	}
+	first, last = -1, -1
+	for i := range min(len(frames), tickSearch) {
+		if last < 0 && timed(len(frames)-1-i) {
+			last = len(frames) - 1 - i
+		}
+		if first < 0 && timed(i) {
+			first = i
+		}
+	}
+	if first >= 0 || last >= 0 {
+		r.timed.Store(true)
+	}
+	return first, last
+}
+
+func (r *reading) summary(compressed bool) (Summary, error) {
+	l := &r.lines
+	s := Summary{Lines: l.lines, Notes: l.damage.notes()}
+	switch err := l.err; {
+	case errors.Is(err, io.EOF):
+	case !compressed || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		return s, err
+	case l.longest == 0:
+		return s, fmt.Errorf("%w: the archive is truncated or damaged before its first line (%w)", ErrNoText, err)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		s.Notes = append(s.Notes, fmt.Sprintf("the archive is truncated; it was read as far as line %d", l.lines))
+	default:
+		s.Notes = append(s.Notes, fmt.Sprintf("the archive is truncated or damaged (%v); it was read as far as line %d", err, l.lines))
+	}
+	switch {
+	case r.timed.Load():
+	case l.size == 0:
+		return s, fmt.Errorf("%w: it is empty", ErrNoText)
+	case l.longest == 0 && len(l.damage) == 0:
+		return s, fmt.Errorf("%w: it is empty but for blanks or control characters", ErrNoText)
+	case l.longest == 0 && len(l.damage) == 1 && l.damage[0].why == frame.TooLong:
+		return s, fmt.Errorf("%w: its only line is %s", ErrNoText, frame.TooLong)
+	case len(l.damage) > 0 && l.longest < minTextLine:
+		return s, fmt.Errorf("%w: it is binary", ErrNoText)
+	}
+	return s, nil
+}

@@ -1,0 +1,105 @@
+package ingest
+
+import (
+	"bytes"
+	"regexp"
+	"time"
+
+	"tokenwatch/ingest/internal/frame"
+	"tokenwatch/ingest/internal/parse"
+	"tokenwatch/internal/literal"
+	"tokenwatch/internal/stamp"
+	"tokenwatch/model"
+)
+
+// recorder turns frames into records. Each goroutine has its own.
+type recorder struct {
+	opts     *Options
+	filter   *literal.Set // nil lets everything through
+	parser   parse.Parser
+	calendar calendar
+	streams  map[string]streamName
+}
+
+type streamName struct{ stream, cluster string }
+
+func newFilter(literals []string) *literal.Set {
+	for _, l := range literals {
+		if len(l) < literal.MinLength {
+			return nil
+		}
+	}
+	if len(literals) == 0 {
+		return nil
+	}
+	return literal.NewSet(literals)
+}
+
+func newRecorder(opts *Options, filter *literal.Set) *recorder {
+	return &recorder{opts: opts, filter: filter, calendar: calendar{zone: opts.Zone, year: opts.Year}, streams: map[string]streamName{}}
+}
+
+func (r *recorder) wanted(f *frame.Frame) bool {
+	return f.Kind != frame.Entry || r.filter == nil || r.filter.Contains(f.Text)
+}
+
+// records emits the records of f, and reports whether any had a time.
+// collected is when a collector saw the line, or zero.
+func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model.Record)) (timed bool) {
+	var outer stamp.Stamp
+	wrapped := outer.Parse(f.Stamp) > 0
+	name := r.name(f.Stream)
+	rec := &r.parser.Record
+	for rest := f.Text; ; {
+		switch f.Kind {
+		case frame.Entry:
+			rest = r.parser.Next(rest)
+		case frame.Object:
+			*rec, rest, r.parser.Stamped = model.Record{Format: model.FormatObject, Text: rest}, nil, false
+		case frame.Clock:
+			*rec, r.parser.Stamped = model.Record{Format: model.FormatClock}, false
+		}
+		rec.Origin, rec.Cluster = model.Origin{Source: r.opts.Source, Stream: name.stream, Line: f.Line}, name.cluster
+		if wrapped && outer.Exact() {
+			collected = outer.Time(0, nil)
+			rec.Order = collected.UnixNano()
+		}
+		var own *stamp.Stamp
+		if r.parser.Stamped {
+			own = &r.parser.Stamp
+		} else if wrapped {
+			own = &outer
+		}
+		r.calendar.date(rec, own, collected)
+		timed = timed || !rec.Time.IsZero()
+		emit(rec)
+		if len(rest) == 0 {
+			return timed
+		}
+	}
+}
+
+// splittingLabels are those by which Loki splits one writer's lines.
+var splittingLabels = regexp.MustCompile(`"?(detected_level|level|__stream_shard__)"?\s*[=:]\s*"[^"]*",?\s*`)
+
+// name returns the stream and the cluster that a wrapper's text stands for.
+func (r *recorder) name(raw []byte) streamName {
+	if raw == nil {
+		return streamName{cluster: r.opts.Cluster}
+	}
+	name, known := r.streams[string(raw)]
+	if known {
+		return name
+	}
+	name = streamName{string(splittingLabels.ReplaceAll(raw, nil)), r.opts.Cluster}
+	if label := r.opts.ClusterLabel; label != "" && bytes.Contains(raw, []byte(label)) {
+		if m := regexp.MustCompile(`\b` + regexp.QuoteMeta(label) + `"?\s*[=:]\s*"([^"]*)"`).FindSubmatch(raw); m != nil {
+			name.cluster = string(m[1])
+		}
+	}
+	if len(r.streams) >= 4096 {
+		clear(r.streams)
+	}
+	r.streams[string(raw)] = name
+	return name
+}

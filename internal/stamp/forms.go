@@ -1,0 +1,167 @@
+package stamp
+
+import (
+	"strconv"
+	"time"
+)
+
+// iso reads 2025-02-04T10:14:31.120+01:00 and its looser relatives.
+func (s *Stamp) iso(c *cursor) bool {
+	sep := c.b[4]
+	s.HasYear = true
+	if !c.number(&s.year, 4) || !c.skip(sep) || !c.number(&s.month, 2) || !c.skip(sep) || !c.number(&s.day, 2) {
+		return false
+	}
+	if !c.skip('T') && !c.skip(' ') || !s.clock(c) {
+		return false
+	}
+	if c.skip('Z') {
+		s.HasZone = true
+	} else if !s.numericZone(c) {
+		s.spacedZone(c)
+	}
+	return true
+}
+
+// compact reads AWS's 20250204T100450Z.
+func (s *Stamp) compact(c *cursor) bool {
+	s.HasYear, s.HasZone = true, true
+	return c.number(&s.year, 4) && c.number(&s.month, 2) && c.number(&s.day, 2) && c.skip('T') &&
+		c.number(&s.hour, 2) && c.number(&s.minute, 2) && c.number(&s.second, 2) && c.skip('Z')
+}
+
+// epoch reads Unix time in seconds, milli-, micro- or nanoseconds, or as 1.7e+09.
+func (s *Stamp) epoch(c *cursor) bool {
+	whole := c.digits()
+	if len(whole) == 0 || whole[0] != '1' && whole[0] != '2' {
+		return false
+	}
+	var fraction []byte
+	if c.skip('.') {
+		fraction = c.digits()
+	}
+	var buf [19]byte
+	digits := append(append(buf[:0], whole...), fraction...)
+	switch len(whole) {
+	case 1:
+		if !c.word("e+09") {
+			return false
+		}
+	case 10, 13, 16, 19:
+	default:
+		return false
+	}
+	for len(digits) < len(buf) {
+		digits = append(digits, '0')
+	}
+	ns, err := strconv.ParseInt(string(digits[:len(buf)]), 10, 64)
+	t := time.Unix(0, ns).UTC()
+	year, month, day := t.Date()
+	*s = Stamp{year: year, month: int(month), day: day, nano: t.Nanosecond(), HasYear: true, HasZone: true}
+	s.hour, s.minute, s.second = t.Clock()
+	return err == nil
+}
+
+// worded reads syslog's "Feb  4 11:42:15", and the forms of date(1), which
+// start with a weekday.
+func (s *Stamp) worded(c *cursor) bool {
+	weekday := c.name("SunMonTueWedThuFriSat") > 0
+	if weekday {
+		c.skip(',')
+		c.spaces()
+	}
+	const months = "JanFebMarAprMayJunJulAugSepOctNovDec"
+	if weekday && c.shortNumber(&s.day) { // Thu 30 Jul 2026 10:00:05 PM UTC
+		c.spaces()
+		s.month = c.name(months)
+		if s.HasYear = c.spaces() && c.number(&s.year, 4); !s.HasYear {
+			return false
+		}
+	} else if s.month = c.name(months); s.month == 0 || !c.spaces() || !c.shortNumber(&s.day) {
+		return false
+	}
+	if !c.spaces() || !s.clock(c) {
+		return false
+	}
+	if !weekday {
+		return true
+	}
+	if c.word(" PM") {
+		s.hour = s.hour%12 + 12
+	} else if c.word(" AM") {
+		s.hour %= 12
+	}
+	s.spacedZone(c)
+	// A zone that is ambiguous, such as CST, is passed over and left to the caller.
+	rest := *c
+	if rest.spaces() && !s.HasZone && len(rest.capitals()) > 0 {
+		*c = rest
+		rest.spaces()
+	}
+	if !s.HasYear && rest.number(&s.year, 4) {
+		s.HasYear, *c = true, rest
+	}
+	return true
+}
+
+func (s *Stamp) clock(c *cursor) bool {
+	if !c.number(&s.hour, 2) || !c.skip(':') || !c.number(&s.minute, 2) || !c.skip(':') || !c.number(&s.second, 2) {
+		return false
+	}
+	rest := *c
+	if !rest.skip('.') && !rest.skip(',') {
+		return true
+	}
+	fraction := rest.digits()
+	if len(fraction) == 0 || len(fraction) > 9 {
+		return true
+	}
+	for i := range 9 {
+		s.nano *= 10
+		if i < len(fraction) {
+			s.nano += int(fraction[i] - '0')
+		}
+	}
+	*c = rest
+	return true
+}
+
+func (s *Stamp) numericZone(c *cursor) bool {
+	rest, sign := *c, 1
+	if rest.skip('-') {
+		sign = -1
+	} else if !rest.skip('+') {
+		return false
+	}
+	var hours, minutes int
+	if !rest.number(&hours, 2) || hours > 14 {
+		return false
+	}
+	if after := rest; after.skip(':') && after.number(&minutes, 2) {
+		rest = after
+	} else {
+		rest.number(&minutes, 2)
+	}
+	s.offset, s.HasZone, *c = sign*(hours*3600+minutes*60), true, rest
+	return true
+}
+
+// zoneHours has the abbreviations that mean only one thing.
+var zoneHours = map[string]int{
+	"UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11,
+	"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+}
+
+// spacedZone reads " +0100", " UTC" or both, as Go and date(1) print them.
+func (s *Stamp) spacedZone(c *cursor) {
+	if rest := *c; rest.skip(' ') && s.numericZone(&rest) {
+		*c = rest
+	}
+	if rest := *c; rest.skip(' ') {
+		if hours, known := zoneHours[string(rest.capitals())]; known {
+			if *c = rest; !s.HasZone {
+				s.offset, s.HasZone = hours*3600, true
+			}
+		}
+	}
+}

@@ -1,0 +1,84 @@
+// Package stamp reads the timestamps that logs are written with.
+package stamp
+
+import "time"
+
+// Stamp is a time as written, which may lack a year or a zone.
+type Stamp struct {
+	year, month, day, hour, minute, second, nano int
+	offset                                       int // seconds east of UTC
+	// HasYear and HasZone say whether the text gave them.
+	HasYear, HasZone bool
+}
+
+// Exact reports whether the stamp names one moment without assumptions.
+func (s *Stamp) Exact() bool { return s.HasYear && s.HasZone }
+
+// Time returns the moment in UTC, taking year and zone where the stamp has none.
+func (s *Stamp) Time(year int, zone *time.Location) time.Time {
+	if s.HasYear {
+		year = s.year
+	}
+	if s.HasZone || zone == nil {
+		zone = time.UTC
+	}
+	return time.Date(year, time.Month(s.month), s.day, s.hour, s.minute, s.second-s.offset, s.nano, zone).UTC()
+}
+
+// Near returns the moment, in the year that puts it closest to ref if it has none.
+func (s *Stamp) Near(ref time.Time, zone *time.Location) time.Time {
+	best := s.Time(ref.Year(), zone)
+	if s.HasYear {
+		return best
+	}
+	const halfYear = 183 * 24 * time.Hour
+	switch d := best.Sub(ref); {
+	case d > halfYear:
+		return s.Time(ref.Year()-1, zone)
+	case d < -halfYear:
+		return s.Time(ref.Year()+1, zone)
+	}
+	return best
+}
+
+// Parse reads the stamp that b starts with and returns its length, or 0.
+func (s *Stamp) Parse(b []byte) int {
+	if len(b) < len("1738649586") {
+		return 0
+	}
+	*s = Stamp{}
+	c := cursor{b: b}
+	var ok bool
+	switch {
+	case b[0] >= 'A':
+		ok = s.worded(&c)
+	case !isDigit(b[0]):
+	case b[4] == '-' || b[4] == '/':
+		ok = s.iso(&c)
+	case b[8] == 'T':
+		ok = s.compact(&c)
+	default:
+		ok = s.epoch(&c)
+	}
+	if !ok || !s.valid() {
+		return 0
+	}
+	return c.i
+}
+
+// ParseKlog reads klog's "0204 06:13:05.190400" and returns its length, or 0.
+func (s *Stamp) ParseKlog(b []byte) int {
+	*s = Stamp{}
+	c := cursor{b: b}
+	if c.number(&s.month, 2) && c.number(&s.day, 2) && c.skip(' ') && s.clock(&c) && s.valid() {
+		return c.i
+	}
+	return 0
+}
+
+// valid also bounds the year, so that every moment fits in Unix nanoseconds
+// and unset times such as 1970 are not taken for real ones.
+func (s *Stamp) valid() bool {
+	return s.month >= 1 && s.month <= 12 && s.day >= 1 && s.day <= 31 && s.hour < 24 && s.minute < 60 && s.second <= 60 &&
+		(!s.HasYear || s.year >= 1990 && s.year < 2200)
+}
