@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"tokenwatch/internal/httpserver"
+	"tokenwatch/internal/service"
+	"tokenwatch/internal/store"
+)
+
+func newServeCommand() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Follow logs and Tokens, repair stalls, and serve the dashboard",
+		Long: `Follow logs and Tokens, repair stalls, and serve the dashboard.
+
+With no source, it serves the page for pasting a log. It uses a cluster only
+when given --kubeconfig or run in a pod, and changes nothing there until you
+set --remediate on. A source that fails is reported and tried again.`,
+		Example: `  tokenwatch serve --follow operator.log
+  tokenwatch serve --loki-url http://localhost:3100 --loki-selector '{namespace="slinky"}'
+  tokenwatch serve --kubeconfig ~/.kube/config --remediate on`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return serve(cmd.Context(), &flags, slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)))
+		},
+	}
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+func serve(ctx context.Context, flags *serveFlags, log *slog.Logger) (err error) {
+	if err := flags.check(); err != nil {
+		return err
+	}
+	address, err := flags.address()
+	if err != nil {
+		return err
+	}
+	plan, err := flags.plan(log)
+	if err != nil {
+		return err
+	}
+	dir, err := flags.storeDir()
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(store.Options{Dir: dir})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+
+	plan.service.Store = db
+	live, err := service.New(plan.service)
+	if err != nil {
+		return err
+	}
+	hooks, handler, err := plan.attach(live)
+	if err != nil {
+		return err
+	}
+	// The store is open by now, so whatever answers is ready.
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	url := httpserver.URL(listener.Addr().(*net.TCPAddr))
+	log.Info("serving the dashboard", "url", url, "version", version, "data_dir", dir,
+		"log_sources", len(plan.service.Sources), "token_watch", plan.service.Watch != nil, "remediate", plan.repair.Mode)
+	if flags.open {
+		httpserver.OpenBrowser(ctx, url)
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { live.Run(ctx, hooks) })
+	err = httpserver.Serve(ctx, listener, handler, log)
+	stop()
+	running.Wait()
+	log.Info("stopped")
+	return err
+}

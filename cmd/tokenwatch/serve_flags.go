@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"tokenwatch/internal/httpserver"
+	"tokenwatch/remediate"
+)
+
+// serveFlags are the flags of serve.
+type serveFlags struct {
+	logs logFlags
+
+	lokiURL, lokiTenant, lokiClusterLabel string
+	lokiSelectors, follow                 []string
+	since                                 time.Duration
+
+	kubeconfig, context, remediate string
+	namespaces                     []string
+
+	listen, dataDir, authTokenFile  string
+	noUploads, insecureNoAuth, open bool
+}
+
+func (f *serveFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&f.lokiURL, "loki-url", "", "read logs from the Loki at this `URL`")
+	flags.StringArrayVar(&f.lokiSelectors, "loki-selector", nil, "stream `selector` to read, such as '{namespace=\"slinky\"}' (repeatable; default: Slinky's containers)")
+	flags.StringVar(&f.lokiTenant, "loki-tenant", "", "tenant `ID`, sent as X-Scope-OrgID")
+	flags.StringVar(&f.lokiClusterLabel, "loki-cluster-label", "", "`label` that names each stream's cluster")
+	flags.DurationVar(&f.since, "since", 24*time.Hour, "how far back in Loki to start")
+	flags.StringArrayVar(&f.follow, "follow", nil, "follow the log file at this `path` (repeatable)")
+	f.logs.register(flags)
+
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "watch the cluster in this `file` (default: the pod's own cluster, else none)")
+	flags.StringVar(&f.context, "context", "", "`name` of the kubeconfig's context (default: its current one)")
+	flags.StringSliceVar(&f.namespaces, "namespace", nil, "watch and repair only the namespace of this `name` (repeatable; default: all)")
+	flags.StringVar(&f.remediate, "remediate", string(remediate.DryRun), "repair `mode`: off, dry-run or on")
+
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:9740", "`address` of the dashboard; port 0 picks a free one")
+	flags.StringVar(&f.dataDir, "data-dir", "", "`folder` of the store (default: $XDG_STATE_HOME/tokenwatch, else ~/.local/state/tokenwatch)")
+	flags.BoolVar(&f.noUploads, "no-uploads", false, "turn pasting off")
+	flags.StringVar(&f.authTokenFile, "auth-token-file", "", "require the bearer token in this `file`, which may be replaced while running")
+	flags.BoolVar(&f.insecureNoAuth, "insecure-no-auth", false, "allow listening beyond loopback with no authentication")
+	flags.BoolVar(&f.open, "open", false, "open the dashboard in a browser, if there is one")
+}
+
+// check refuses flags that contradict each other, or would have no effect.
+func (f *serveFlags) check() error {
+	switch {
+	case f.lokiURL == "" && (len(f.lokiSelectors) > 0 || f.lokiTenant != "" || f.lokiClusterLabel != ""):
+		return errors.New("--loki-selector, --loki-tenant and --loki-cluster-label need --loki-url")
+	case f.since <= 0:
+		return fmt.Errorf("--since must be more than 0, not %s", f.since)
+	case slices.Contains(f.follow, ""):
+		return errors.New("--follow needs a path")
+	case f.authTokenFile != "" && f.insecureNoAuth:
+		return errors.New("--auth-token-file and --insecure-no-auth contradict each other: give one")
+	}
+	return nil
+}
+
+// address resolves --listen once, so that the address checked is the one bound.
+func (f *serveFlags) address() (*net.TCPAddr, error) {
+	if _, _, err := net.SplitHostPort(f.listen); err != nil {
+		return nil, fmt.Errorf("--listen %q must be a host and a port, such as 127.0.0.1:9740", f.listen)
+	}
+	address, err := net.ResolveTCPAddr("tcp", f.listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen %q: %w", f.listen, err)
+	}
+	if !address.IP.IsLoopback() && f.authTokenFile == "" && !f.insecureNoAuth {
+		return nil, fmt.Errorf("--listen %s reaches beyond loopback with no authentication: give --auth-token-file, or accept that with --insecure-no-auth", f.listen)
+	}
+	return address, nil
+}
+
+// authToken returns the reader of the bearer token, or nil if there is to be none.
+func (f *serveFlags) authToken() (func() (string, error), error) {
+	if f.authTokenFile == "" {
+		return nil, nil
+	}
+	read := func() (string, error) { return httpserver.ReadToken(f.authTokenFile) }
+	if _, err := read(); err != nil {
+		return nil, fmt.Errorf("--auth-token-file: %w", err)
+	}
+	return read, nil
+}
+
+func (f *serveFlags) storeDir() (string, error) {
+	if f.dataDir != "" {
+		return f.dataDir, nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "tokenwatch"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("give --data-dir, as there is no default: %w", err)
+	}
+	return filepath.Join(home, ".local", "state", "tokenwatch"), nil
+}

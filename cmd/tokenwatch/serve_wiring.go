@@ -1,0 +1,148 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+
+	"tokenwatch/ingest"
+	"tokenwatch/internal/analysis"
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/metrics"
+	"tokenwatch/internal/service"
+	"tokenwatch/model"
+	"tokenwatch/remediate"
+	"tokenwatch/web"
+)
+
+// servePlan is what the flags ask for, checked before anything is written or bound.
+type servePlan struct {
+	analysis analysis.Options
+	service  service.Options
+	// repair has no Config where there is no cluster.
+	repair remediate.Options
+	web    web.Options
+}
+
+func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
+	logs, err := f.logs.options()
+	if err != nil {
+		return nil, err
+	}
+	p := &servePlan{
+		analysis: logs,
+		service:  service.Options{Rules: logs.Rules, Cluster: logs.Cluster, Zone: logs.Zone, Year: logs.Year, Logger: log},
+		repair:   remediate.Options{Cluster: logs.Cluster, Namespaces: f.namespaces, Actor: actor(), Logger: log},
+		web:      web.Options{Version: version, Logger: log},
+	}
+	if p.repair.Mode, err = remediate.ParseMode(f.remediate); err != nil {
+		return nil, fmt.Errorf("--remediate: %w", err)
+	}
+	if p.web.AuthToken, err = f.authToken(); err != nil {
+		return nil, err
+	}
+	if !f.noUploads {
+		p.web.Analyze = p.analyzeUpload
+	}
+	if p.service.Sources, err = f.sources(logs.Rules.Literals(), log); err != nil {
+		return nil, err
+	}
+	return p, f.planCluster(p, log)
+}
+
+func (f *serveFlags) sources(literals []string, log *slog.Logger) ([]ingest.Source, error) {
+	var sources []ingest.Source
+	if f.lokiURL != "" {
+		loki, err := ingest.NewLoki(ingest.LokiOptions{
+			URL: f.lokiURL, Tenant: f.lokiTenant, Selectors: f.lokiSelectors, ClusterLabel: f.lokiClusterLabel,
+			Since: f.since, Literals: literals, Logger: log,
+		})
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, loki)
+	}
+	for _, path := range f.follow {
+		follower, err := ingest.NewFollower(ingest.FollowOptions{Path: path, Logger: log})
+		if err != nil {
+			return nil, fmt.Errorf("--follow: %w", err)
+		}
+		sources = append(sources, follower)
+	}
+	return sources, nil
+}
+
+func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
+	config, err := kube.Config(f.kubeconfig, f.context)
+	switch {
+	case err == nil:
+	case !errors.Is(err, kube.ErrNoCluster):
+		return err
+	case p.repair.Mode == remediate.On:
+		return fmt.Errorf("--remediate on: %w", err)
+	case len(f.namespaces) > 0:
+		return fmt.Errorf("--namespace: %w", err)
+	default:
+		return nil
+	}
+	// Otherwise the logs and the watch would name each Token differently, and never meet.
+	if f.lokiClusterLabel != "" && p.service.Cluster == "" {
+		return errors.New("--loki-cluster-label needs --cluster-name, to say which of those clusters is the one watched")
+	}
+	watch, err := kube.NewWatch(kube.WatchOptions{Config: config, Cluster: p.service.Cluster, Namespaces: f.namespaces, Logger: log})
+	if err != nil {
+		return err
+	}
+	p.service.Watch, p.repair.Config = watch, config
+	return nil
+}
+
+// attach connects the repairer, the metrics and the dashboard to the service.
+func (p *servePlan) attach(live *service.Service) (service.Hooks, http.Handler, error) {
+	collector := metrics.New(live.Latest(), metrics.Options{Version: version, StoreError: live.StoreError})
+	hooks := service.Hooks{Observers: []func(*model.Report){collector.Observe}}
+	if p.repair.Config != nil {
+		p.repair.Journal, p.repair.History = live.Journal, live.Latest().Actions
+		repairer, err := remediate.New(p.repair)
+		if err != nil {
+			return hooks, nil, err
+		}
+		hooks.Observers = append(hooks.Observers, repairer.Consider)
+		hooks.Workers = append(hooks.Workers, repairer.Run)
+	}
+	p.web.Metrics = collector.Handler()
+	p.web.Report = func(_ context.Context, q web.Query) (*model.Report, error) { return live.Report(q.Window, q.Subject) }
+	handler, err := web.New(p.web)
+	return hooks, handler, err
+}
+
+func (p *servePlan) analyzeUpload(ctx context.Context, upload web.Upload) (*model.Report, error) {
+	opts := p.analysis
+	if upload.Zone != nil {
+		opts.Zone = upload.Zone
+	}
+	if upload.Year != 0 {
+		opts.Year = upload.Year
+	}
+	inputs := make([]analysis.Input, len(upload.Files))
+	for i, file := range upload.Files {
+		inputs[i] = analysis.Input{Name: file.Name, Open: func() (io.ReadCloser, error) {
+			return io.NopCloser(bytes.NewReader(file.Data)), nil
+		}}
+	}
+	return analysis.Run(ctx, inputs, opts)
+}
+
+// actor names this instance in its actions. In a pod, the host name is the pod's.
+func actor() string {
+	host, err := os.Hostname()
+	if err != nil {
+		return "tokenwatch"
+	}
+	return "tokenwatch@" + host
+}

@@ -1,0 +1,147 @@
+package service
+
+import (
+	"time"
+
+	"tokenwatch/detectors"
+	"tokenwatch/internal/store"
+	"tokenwatch/model"
+)
+
+const (
+	evaluateEvery = 500 * time.Millisecond
+	// progressEvery spaces the writes of positions that moved past no event.
+	// After a crash those lines are read again, which is harmless.
+	progressEvery = 5 * time.Second
+	compactEvery  = time.Minute
+	pruneEvery    = time.Hour
+	// lateness lets a line that is 10 minutes late still take its place, with
+	// room for the sweep that finds it.
+	lateness = 12 * time.Minute
+	// maxOutage is how long compaction waits for a source that has fallen behind,
+	// so that its lines can still join what the others showed meanwhile.
+	maxOutage = time.Hour
+	// maxGroup bounds one transaction, in requests.
+	maxGroup = 256
+)
+
+func (s *Service) loop(done <-chan struct{}, observers []func(*model.Report)) {
+	evaluate, progress := time.NewTicker(evaluateEvery), time.NewTicker(progressEvery)
+	compact, prune := time.NewTicker(compactEvery), time.NewTimer(compactEvery)
+	defer evaluate.Stop()
+	defer progress.Stop()
+	defer compact.Stop()
+	defer prune.Stop()
+	for {
+		select {
+		case r := <-s.requests:
+			s.handle(s.gather(r))
+		case <-evaluate.C:
+			// What is waiting may be the very event that averts a finding.
+			s.handle(s.gather())
+			report := s.evaluate()
+			for _, observe := range observers {
+				observe(report)
+			}
+		case <-progress.C:
+			s.saveProgress()
+		case <-compact.C:
+			s.compact()
+		case <-prune.C:
+			s.prune()
+			prune.Reset(pruneEvery)
+		case <-done:
+			s.ledger.retryNow()
+			s.saveProgress()
+			return
+		}
+	}
+}
+
+// gather adds to group the requests that are waiting.
+func (s *Service) gather(group ...request) []request {
+	for len(group) < maxGroup {
+		select {
+		case r := <-s.requests:
+			group = append(group, r)
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+// evaluate publishes a new report, and returns it.
+func (s *Service) evaluate() *model.Report {
+	view := detectors.View{Now: now(), CaughtUp: map[string]time.Time{}, Cluster: s.opts.Cluster}
+	for _, src := range s.sources {
+		view.CaughtUp[src.Name()] = src.caughtUp
+		if src.hasBacklog() {
+			view.Backlog = append(view.Backlog, src.backlog)
+		}
+	}
+	if s.watch != nil {
+		view.Watched = s.watch.poll()
+	}
+	evaluation := s.tracker.Evaluate(view)
+	if len(evaluation.Sighted) > 0 {
+		s.witness(evaluation.Sighted)
+		_ = s.ledger.commit() // The ledger reports a failure, and tries again.
+	}
+	return s.publish(evaluation)
+}
+
+// witness folds in events that nobody can deliver again, without waiting for the store.
+func (s *Service) witness(events []model.Event) {
+	batch := store.Batch{Arrived: now(), Events: s.tracker.Fresh(events)}
+	if len(batch.Events) > 0 {
+		s.ledger.oweBatch(batch)
+		s.tracker.Add(batch.Events, batch.Arrived)
+	}
+}
+
+func (s *Service) saveProgress() {
+	var change store.Change
+	for _, src := range s.sources {
+		if src.unsaved {
+			change.Sources = append(change.Sources, src.stored)
+		}
+	}
+	if s.ledger.commit(change) != nil {
+		return
+	}
+	for _, src := range s.sources {
+		src.unsaved = false
+	}
+}
+
+// compact folds old events into states, and files the findings that are final.
+func (s *Service) compact() {
+	t := now()
+	read := t
+	for _, src := range s.sources {
+		if src.hasBacklog() || src.blocked != nil {
+			return
+		}
+		read = earlier(read, later(src.caughtUp, t.Add(-maxOutage)))
+	}
+	cut := read.Add(-lateness)
+	compaction := s.tracker.Compact(cut, t.Add(-s.opts.Store.Retention()))
+	s.ledger.oweCompaction(compaction, cut)
+	s.history.findings.put(compaction.Findings...)
+	_ = s.ledger.commit() // The ledger reports a failure, and tries again.
+}
+
+func (s *Service) prune() {
+	pruned, err := s.opts.Store.Prune()
+	// Reloading would lose the findings that the ledger still owes.
+	if err == nil && pruned > 0 && s.ledger.err == nil {
+		err = s.restoreHistory()
+	}
+	if err != nil {
+		s.opts.Logger.Error("cannot delete old history", "error", err.Error())
+	}
+}
+
+// now is the time as it reads back from the store, without a monotonic part.
+func now() time.Time { return time.Now().UTC() }

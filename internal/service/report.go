@@ -1,0 +1,120 @@
+package service
+
+import (
+	"fmt"
+	"slices"
+
+	"tokenwatch/detectors"
+	"tokenwatch/internal/store"
+	"tokenwatch/model"
+)
+
+// maxQueried is how many findings, and how many actions, a query takes from the store.
+const maxQueried = 10_000
+
+// snapshot is what the loop publishes. Nothing in it changes afterwards.
+type snapshot struct {
+	report *model.Report
+	// findings are the report's before correlation, and notes those that hold for any query.
+	findings []model.Finding
+	notes    []string
+	storeErr error
+}
+
+func (s *Service) publish(evaluation detectors.Evaluation) *model.Report {
+	next := &snapshot{
+		report:   model.NewReport(),
+		findings: merge(findingKey, s.history.findings.items, evaluation.Findings),
+		storeErr: s.ledger.err,
+	}
+	r := next.report
+	r.Objects = orEmpty(evaluation.Objects)
+	r.Findings = orEmpty(detectors.Correlate(next.findings))
+	r.Actions = orEmpty(s.history.actions.items)
+	if next.storeErr != nil {
+		next.notes = append(next.notes, fmt.Sprintf("Nothing can be saved, so reading logs and repairing have paused: %v.", next.storeErr))
+	}
+	for _, src := range s.sources {
+		r.Sources = append(r.Sources, src.describe())
+		next.notes = append(next.notes, src.notes()...)
+	}
+	if s.watch != nil {
+		r.Sources = append(r.Sources, s.watch.describe())
+	}
+	r.Notes = orEmpty(slices.Concat(next.notes, cutNotes(s.history.findings.cut, s.history.actions.cut, maxRecent)))
+	s.latest.Store(next)
+	return r
+}
+
+// Latest returns the newest report, which is read-only.
+func (s *Service) Latest() *model.Report { return s.latest.Load().report }
+
+// StoreError returns why the store failed its latest write, or nil.
+func (s *Service) StoreError() error { return s.latest.Load().storeErr }
+
+// Report returns the newest report, narrowed to a window and a subject if they
+// are set, and completed from the store's history. It is read-only. A subject's
+// findings come with those that they caused; objects are always as they are now.
+func (s *Service) Report(window model.Span, subject *model.Subject) (*model.Report, error) {
+	latest := s.latest.Load()
+	if window == (model.Span{}) && subject == nil {
+		return latest.report, nil
+	}
+	q := store.Query{Window: window, Subject: subject, Limit: maxQueried}
+	findings, findingsCut, err := s.opts.Store.Findings(q)
+	if err != nil {
+		return nil, err
+	}
+	actions, actionsCut, err := s.opts.Store.Actions(q)
+	if err != nil {
+		return nil, err
+	}
+
+	r := *latest.report
+	r.Findings = selectFindings(detectors.Correlate(merge(findingKey, findings, latest.findings)), q)
+	r.Actions = orEmpty(actions)
+	slices.SortFunc(r.Actions, byKey(actionKey))
+	r.Objects = filter(r.Objects, func(o *model.Object) bool { return subject == nil || o.Subject == *subject })
+	r.Notes = orEmpty(slices.Concat(latest.notes, cutNotes(findingsCut, actionsCut, maxQueried)))
+	return &r, nil
+}
+
+func selectFindings(findings []model.Finding, q store.Query) []model.Finding {
+	own := map[string]bool{}
+	for i := range findings {
+		own[findings[i].ID] = q.Subject == nil || findings[i].Subject == *q.Subject
+	}
+	return filter(findings, func(f *model.Finding) bool {
+		return f.Span().Overlaps(q.Window) && (own[f.ID] || slices.ContainsFunc(f.CausedBy, func(id string) bool { return own[id] }))
+	})
+}
+
+func cutNotes(findingsCut, actionsCut bool, limit int) []string {
+	const note = "Only the latest %d %s are listed. Ask for an earlier window, with from and to, to see the others."
+	var notes []string
+	if findingsCut {
+		notes = append(notes, fmt.Sprintf(note, limit, "past findings"))
+	}
+	if actionsCut {
+		notes = append(notes, fmt.Sprintf(note, limit, "actions"))
+	}
+	return notes
+}
+
+func filter[T any](list []T, keep func(*T) bool) []T {
+	kept := []T{}
+	for i := range list {
+		if keep(&list[i]) {
+			kept = append(kept, list[i])
+		}
+	}
+	return kept
+}
+
+// orEmpty keeps a list from being null in JSON.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,114 @@
+package service
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tokenwatch/internal/store"
+	"tokenwatch/model"
+)
+
+func TestListsAreNeverNull(t *testing.T) {
+	service, _ := unstarted(t)
+	for _, subject := range []*model.Subject{nil, new(token("api"))} {
+		report, err := service.Report(model.Span{}, subject)
+		must(t, err)
+		got, err := json.Marshal(report)
+		must(t, err)
+		if want := `{"version":1,"sources":[],"objects":[],"findings":[],"actions":[],"notes":[]}`; string(got) != want {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestJournalReplacesAnActionAndLeavesOldReportsAlone(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		pending := model.Action{ID: "a", Subject: token("api"), Outcome: model.OutcomePending, Time: model.At(time.Now())}
+		verified := pending
+		verified.Outcome = model.OutcomeVerified
+		must(t, r.Journal(t.Context(), pending))
+		pass(time.Second)
+		old := r.Latest()
+		must(t, r.Journal(t.Context(), verified))
+		pass(time.Second)
+		live := r.Latest()
+		r.crash()
+		if diff := cmp.Diff([][]model.Action{{pending}, {verified}, {verified}}, [][]model.Action{old.Actions, live.Actions, r.Latest().Actions}); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
+func TestQueriesJoinFiledAndOpenFindings(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.log.episode("old")
+		pass(20 * time.Minute)
+		middle := model.At(time.Now().Add(-time.Minute))
+		r.log.reconcile("open", time.Now(), 0)
+		pass(time.Minute)
+		for _, test := range []struct {
+			window  model.Span
+			subject *model.Subject
+			want    string
+			objects int
+		}{
+			{model.Span{}, nil, "old open!", 2},
+			{model.Span{To: middle}, nil, "old", 2},
+			{model.Span{From: middle}, nil, "open!", 2},
+			{model.Span{}, new(token("old")), "old", 1},
+			{model.Span{From: middle}, new(token("old")), "", 1},
+		} {
+			report, err := r.Report(test.window, test.subject)
+			must(t, err)
+			if got := stalls(report); got != test.want || len(report.Objects) != test.objects {
+				t.Errorf("%+v: got %q and %d objects", test, got, len(report.Objects))
+			}
+		}
+	})
+}
+
+func TestSubjectComesWithWhatItCaused(t *testing.T) {
+	server := model.Subject{Controller: "slurmctld"}
+	findings := []model.Finding{
+		{ID: "stall", Subject: token("api")}, {ID: "refusal", Subject: server, CausedBy: []string{"stall"}},
+		{ID: "other", Subject: token("other")}, {ID: "unrelated", Subject: server, CausedBy: []string{"other"}},
+	}
+	if diff := cmp.Diff(findings[:2], selectFindings(findings, store.Query{Subject: new(token("api"))})); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestHistoryIsCutWithANoteAndEndsWithTheRetention(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		service, db := unstarted(t)
+		var change store.Change
+		for i := range maxRecent + 1 {
+			at := model.At(time.Now().Add(time.Duration(-i) * time.Hour))
+			change.Findings = append(change.Findings, model.Finding{
+				ID: fmt.Sprint(i), Kind: model.KindStalledRefresh, Subject: token(fmt.Sprint("t", i)), Start: at, End: at,
+			})
+		}
+		must(t, db.Commit(change))
+		service, err := New(service.opts)
+		must(t, err)
+		if report := service.Latest(); len(report.Findings) != maxRecent || !hasNote(report, "latest 2000 past findings") {
+			t.Errorf("%d findings, and the notes %q", len(report.Findings), report.Notes)
+		}
+		report, err := service.Report(model.Span{To: change.Findings[maxRecent].End}, nil)
+		must(t, err)
+		if got := stalls(report); got != "t2000" || len(report.Notes) != 0 {
+			t.Errorf("the oldest window holds %q, and the notes %q", got, report.Notes)
+		}
+
+		time.Sleep(store.DefaultRetention + time.Minute)
+		service.prune()
+		if report := service.evaluate(); len(report.Findings)+len(report.Notes) != 0 {
+			t.Errorf("after the retention: %d findings, and the notes %q", len(report.Findings), report.Notes)
+		}
+	})
+}

@@ -1,0 +1,245 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tokenwatch/detectors"
+	"tokenwatch/ingest"
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/store"
+	"tokenwatch/model"
+)
+
+const lifetime = 15 * time.Minute
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func token(name string) model.Subject {
+	return model.Subject{Controller: model.TokenController, Namespace: "slurm", Name: name}
+}
+
+// pass lets d go by, and the service settle.
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// rig runs a service on a real store, with a log and a cluster that outlive restarts.
+type rig struct {
+	*Service
+	t       *testing.T
+	dir     string
+	log     *fakeLog
+	cluster *fakeCluster
+	store   *flakyStore
+	// output is the service's own log. Read it only after pass.
+	output bytes.Buffer
+	stop   func()
+}
+
+// run calls test in a bubble, with a service that has started.
+func run(t *testing.T, test func(*testing.T, *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{t: t, dir: t.TempDir(), log: &fakeLog{}, cluster: &fakeCluster{updates: make(chan kube.Update)}}
+		r.start()
+		defer func() { r.stop() }()
+		test(t, r)
+	})
+}
+
+var loadRules = sync.OnceValues(func() (*detectors.Rules, error) { return detectors.LoadRules() })
+
+func (r *rig) start() {
+	rules, err := loadRules()
+	must(r.t, err)
+	db, err := store.Open(store.Options{Dir: r.dir})
+	must(r.t, err)
+	r.store = &flakyStore{Store: db}
+	service, err := New(Options{
+		Store: r.store, Rules: rules, Sources: []ingest.Source{r.log}, Watch: r.cluster,
+		Logger: slog.New(slog.NewJSONHandler(&r.output, nil)),
+	})
+	must(r.t, err)
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { service.Run(ctx, Hooks{}) })
+	r.Service, r.stop = service, func() {
+		cancel()
+		running.Wait()
+		must(r.t, db.Close())
+	}
+	synctest.Wait()
+}
+
+// crash restarts the service, and lets it write nothing on its way out.
+func (r *rig) crash() {
+	r.store.full.Store(true)
+	r.stop()
+	r.start()
+}
+
+// stalls lists the stalled Tokens' names, with "!" after those still open.
+func stalls(report *model.Report) string {
+	var names []string
+	for _, f := range report.Findings {
+		if f.Kind == model.KindStalledRefresh {
+			names = append(names, f.Subject.Name+map[bool]string{true: "!"}[f.Ongoing])
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+func (r *rig) expectStalls(want string) {
+	r.t.Helper()
+	if got := stalls(r.Latest()); got != want {
+		r.t.Fatalf("stalls are %q, want %q", got, want)
+	}
+}
+
+func (r *rig) expectLogged(phrase string, want int) {
+	r.t.Helper()
+	if got := strings.Count(r.output.String(), phrase); got != want {
+		r.t.Errorf("%q was logged %d times, want %d:\n%s", phrase, got, want, &r.output)
+	}
+}
+
+func (r *rig) storedBatches() (n int) {
+	must(r.t, r.store.Batches(func(store.Batch) { n++ }))
+	return n
+}
+
+func hasNote(report *model.Report, phrase string) bool {
+	return strings.Contains(strings.Join(report.Notes, "\n"), phrase)
+}
+
+type flakyStore struct {
+	*store.Store
+	full    atomic.Bool
+	commits atomic.Int64
+}
+
+func (s *flakyStore) Commit(changes ...store.Change) error {
+	if s.full.Load() {
+		return errors.New("store: no space left on device")
+	}
+	s.commits.Add(1)
+	return s.Store.Commit(changes...)
+}
+
+// fakeLog is a source that polls a list of lines once a second.
+type fakeLog struct {
+	mu      sync.Mutex
+	entries []ingest.Entry
+	// status lends each batch its Err, Backlog and Gaps.
+	status ingest.Batch
+	// overlap is how many lines a restart delivers again.
+	overlap int
+}
+
+func (l *fakeLog) Name() string { return "operator.log" }
+
+func (l *fakeLog) Run(ctx context.Context, position []byte, sink ingest.Sink) {
+	next, _ := strconv.Atoi(string(position))
+	next = max(0, next-l.overlap)
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		batch := l.status
+		if batch.Err == nil {
+			batch.Entries, batch.Position, batch.CaughtUp = l.entries[next:], []byte(strconv.Itoa(len(l.entries))), time.Now()
+		}
+		l.mu.Unlock()
+		if sink(ctx, batch) == nil {
+			next += len(batch.Entries)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (l *fakeLog) set(status ingest.Batch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.status = status
+}
+
+func (l *fakeLog) write(text string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	n := len(l.entries) + 1
+	l.entries = append(l.entries, ingest.Entry{Origin: model.Origin{Line: n, Order: int64(n)}, Time: time.Now(), Text: text})
+}
+
+// reconcile logs one pass over a Token. With no timer, that is a stall.
+func (l *fakeLog) reconcile(name string, at time.Time, timer time.Duration) {
+	line := fmt.Sprintf(`{"level":"info","ts":%q,"msg":"%%s syncing Token","controller":"token","controllerGroup":"slinky.slurm.net",`+
+		`"controllerKind":"Token","namespace":"slurm","name":%q,"reconcileID":"%s-%d-%d"%%s}`, at.UTC().Format(time.RFC3339), name, name, at.Unix(), timer)
+	result := `,"duration":0.004`
+	if timer > 0 {
+		result += fmt.Sprintf(`,"result":{"Requeue":false,"RequeueAfter":%d}`, timer)
+	}
+	l.write(fmt.Sprintf(line, "Started", ""))
+	l.write(fmt.Sprintf(line, "Finished", result))
+}
+
+// episode logs a stall of a minute, and a cure that lasts for the rest of any test.
+func (l *fakeLog) episode(name string) {
+	l.reconcile(name, time.Now(), 0)
+	pass(time.Minute)
+	l.reconcile(name, time.Now(), 2000*time.Hour)
+	pass(5 * time.Second)
+}
+
+type fakeCluster struct {
+	updates chan kube.Update
+	err     atomic.Pointer[error]
+}
+
+func (c *fakeCluster) Run(ctx context.Context, deliver func(kube.Update)) {
+	for {
+		select {
+		case update := <-c.updates:
+			deliver(update)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *fakeCluster) Status() (time.Time, error) {
+	if err := c.err.Load(); err != nil {
+		return time.Time{}, *err
+	}
+	return time.Now(), nil
+}
+
+// list delivers a full list of Tokens that were all minted just now.
+func (c *fakeCluster) list(names ...string) {
+	update := kube.Update{Listed: []model.Subject{}}
+	for _, name := range names {
+		update.Listed = append(update.Listed, token(name))
+		update.Events = append(update.Events, model.Event{
+			Kind: model.EventObserved, Subject: token(name), Time: time.Now(), Origin: model.Origin{Source: watchName},
+			Token: &model.Token{UID: name, Lifetime: lifetime, Refresh: true, IssuedAt: time.Now()},
+		})
+	}
+	c.updates <- update
+	pass(time.Second)
+}

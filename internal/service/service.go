@@ -1,0 +1,150 @@
+// Package service runs tokenwatch's live loop.
+//
+// Each source decodes and matches on its own goroutine, and hands the events to
+// the one goroutine that owns the tracker. That owner stores everything that
+// is waiting in one transaction, and only then folds it in, so a restart ends
+// in the same findings. Twice a second it publishes a report that is never
+// changed again, which is all that other goroutines read.
+//
+// While the store fails, log sources are held back and lose nothing, and the
+// Token watch carries on from memory.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tokenwatch/detectors"
+	"tokenwatch/ingest"
+	"tokenwatch/internal/store"
+	"tokenwatch/model"
+)
+
+// Store is the part of [store.Store] that the service uses.
+type Store interface {
+	Commit(changes ...store.Change) error
+	Batches(visit func(store.Batch)) error
+	States(visit func(key string, data []byte) error) error
+	Source(name string) (store.Source, error)
+	Record(name string) ([]byte, error)
+	Findings(q store.Query) (findings []model.Finding, cut bool, err error)
+	Actions(q store.Query) (actions []model.Action, cut bool, err error)
+	Prune() (int, error)
+	Retention() time.Duration
+}
+
+// Options configure a [Service]. Store and Rules are required.
+type Options struct {
+	Store   Store
+	Rules   *detectors.Rules
+	Sources []ingest.Source
+	// Watch is the Token watch; nil if there is no cluster.
+	Watch Watch
+	// Cluster names the watched cluster, and that of lines which name none.
+	Cluster string
+	// Zone and Year are for stamps that lack them.
+	Zone *time.Location
+	Year int
+	// Logger hears of failing log sources and a failing store; it may be nil.
+	Logger *slog.Logger
+}
+
+// Service turns live sources into reports.
+type Service struct {
+	opts     Options
+	requests chan request
+	stopped  chan struct{}
+	latest   atomic.Pointer[snapshot]
+
+	// The rest belongs to the loop.
+	tracker *detectors.Tracker
+	ledger  *ledger
+	sources []*source
+	watch   *watch
+	history history
+}
+
+// New restores the service from its store, and publishes a first report.
+func New(opts Options) (*Service, error) {
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	s := &Service{
+		opts:     opts,
+		requests: make(chan request),
+		stopped:  make(chan struct{}),
+		tracker:  detectors.NewTracker(opts.Rules),
+		ledger:   &ledger{store: opts.Store, log: opts.Logger},
+	}
+	for _, restore := range []func() error{s.restoreSources, s.restoreWatch, s.restoreTracker, s.restoreHistory} {
+		if err := restore(); err != nil {
+			return nil, err
+		}
+	}
+	s.evaluate()
+	return s, nil
+}
+
+func (s *Service) restoreTracker() error {
+	err := s.opts.Store.States(func(key string, data []byte) error {
+		if err := s.tracker.Restore(detectors.State{Key: key, Data: data}); err != nil {
+			return fmt.Errorf("%w (the state of %.100q: %w)", store.ErrFormat, key, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.opts.Store.Batches(func(b store.Batch) { s.tracker.Add(b.Events, b.Arrived) })
+}
+
+// Hooks attach other parts to a running service.
+type Hooks struct {
+	// Observers are called with each new report, which is read-only. They must not block.
+	Observers []func(*model.Report)
+	// Workers run until their context ends. The service outlasts them, so that
+	// they can journal to the last.
+	Workers []func(context.Context)
+}
+
+// Run reads the sources until ctx ends, and returns once all has stopped. Call it once.
+func (s *Service) Run(ctx context.Context, hooks Hooks) {
+	var workers sync.WaitGroup
+	for _, src := range s.sources {
+		position, sink := src.stored.Position, s.newSink(src)
+		workers.Go(func() { src.Run(ctx, position, sink) })
+	}
+	if s.watch != nil {
+		workers.Go(func() { s.runWatch(ctx) })
+	}
+	for _, work := range hooks.Workers {
+		workers.Go(func() { work(ctx) })
+	}
+	done := make(chan struct{})
+	go func() {
+		<-ctx.Done()
+		workers.Wait()
+		close(done)
+	}()
+	s.loop(done, hooks.Observers)
+	close(s.stopped)
+}
+
+var errStopped = errors.New("the service has stopped")
+
+// submit hands r to the loop, and waits for the outcome.
+func (s *Service) submit(ctx context.Context, r request) error {
+	r.done = make(chan error, 1)
+	select {
+	case s.requests <- r:
+		return <-r.done
+	case <-s.stopped:
+		return errStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

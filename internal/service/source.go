@@ -1,0 +1,121 @@
+package service
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"tokenwatch/ingest"
+	"tokenwatch/internal/store"
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// aheadNoteLasts is how long the report mentions a line from the future.
+const aheadNoteLasts = 24 * time.Hour
+
+// source is the loop's knowledge of one log source.
+type source struct {
+	ingest.Source
+	health health
+	stored store.Source
+	// unsaved means that stored is ahead of the store, by lines that held no event.
+	unsaved bool
+	// blocked is why its latest batch was refused.
+	blocked  error
+	caughtUp time.Time
+	backlog  model.Span
+	// ahead is the lead of the latest line from the future, seen at aheadAt.
+	ahead   time.Duration
+	aheadAt time.Time
+}
+
+func (s *Service) restoreSources() error {
+	names := map[string]bool{}
+	for _, src := range s.opts.Sources {
+		name := src.Name()
+		if name == watchName || name == ownName {
+			return fmt.Errorf("the source name %q is reserved; for a file, write ./%s", name, name)
+		}
+		if names[name] {
+			return fmt.Errorf("the source %q is given twice", name)
+		}
+		names[name] = true
+		stored, err := s.opts.Store.Source(name)
+		if err != nil {
+			return err
+		}
+		s.sources = append(s.sources, &source{Source: src, stored: stored, health: health{log: s.opts.Logger.With("source", name)}})
+	}
+	return nil
+}
+
+// settle takes in a reading, unless storing it failed with err.
+func (src *source) settle(r *reading, saved bool, err error) {
+	if src.blocked = err; err != nil {
+		return
+	}
+	next := r.advance()
+	moved := next.Lines != src.stored.Lines || !bytes.Equal(next.Position, src.stored.Position)
+	src.stored, src.unsaved = next, !saved && (src.unsaved || moved)
+	src.health.set(r.batch.Err)
+	if !r.batch.CaughtUp.IsZero() {
+		src.caughtUp = r.batch.CaughtUp
+	}
+	src.backlog = r.batch.Backlog
+	if r.ahead > 0 {
+		src.ahead, src.aheadAt = r.ahead, r.arrived
+	}
+}
+
+func (src *source) hasBacklog() bool { return src.backlog != model.Span{} }
+
+func (src *source) describe() model.Source {
+	d := model.Source{
+		Name: src.Name(), Lines: src.stored.Lines, From: src.stored.From, To: src.stored.To, Gaps: orEmpty(src.stored.Gaps),
+		Error: src.health.problem, CaughtUp: model.At(src.caughtUp),
+	}
+	if src.blocked != nil {
+		d.Error = "waiting for the " + src.blocked.Error()
+	}
+	return d
+}
+
+func (src *source) notes() []string {
+	var notes []string
+	if src.hasBacklog() {
+		notes = append(notes, fmt.Sprintf("%s has older lines yet to be read, from %s to %s.", src.Name(), src.backlog.From, src.backlog.To))
+	}
+	if src.ahead > 0 && now().Sub(src.aheadAt) < aheadNoteLasts {
+		notes = append(notes, fmt.Sprintf(
+			"%s has lines stamped %s in the future, which were dated by their arrival. If its stamps are in local time, set --timezone; if not, check its clock.",
+			src.Name(), text.Duration(src.ahead.Round(time.Minute))))
+	}
+	return notes
+}
+
+// health logs a source's trouble once per change.
+type health struct {
+	log     *slog.Logger
+	problem string
+}
+
+func (h *health) set(err error) {
+	problem := describeError(err)
+	switch problem {
+	case h.problem:
+	case "":
+		h.log.Info("the source works again")
+	default:
+		h.log.Error("cannot read the source; trying again", "error", problem)
+	}
+	h.problem = problem
+}
+
+func describeError(err error) string {
+	if err == nil {
+		return ""
+	}
+	return text.Mask(err.Error())
+}

@@ -1,0 +1,92 @@
+package service
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tokenwatch/ingest"
+	"tokenwatch/model"
+)
+
+func TestSourceTroubleIsShownAndLoggedOncePerChange(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		start := model.At(time.Now())
+		gaps := []model.Span{{From: start, To: start}}
+		r.log.reconcile("api", start.Add(-time.Minute), 12*time.Minute)
+		r.log.set(ingest.Batch{Gaps: gaps})
+		pass(3 * time.Second)
+		for _, cause := range []string{"connection refused", "no org id"} {
+			r.log.set(ingest.Batch{Err: errors.New(cause)})
+			pass(time.Minute)
+			r.expectLogged(cause, 1)
+		}
+		want := model.Source{
+			Name: "operator.log", Lines: 2, From: model.At(start.Add(-time.Minute)), To: start, Gaps: gaps,
+			Error: "no org id", CaughtUp: model.At(start.Add(3 * time.Second)),
+		}
+		if diff := cmp.Diff(want, r.Latest().Sources[0]); diff != "" {
+			t.Error(diff)
+		}
+		r.log.set(ingest.Batch{})
+		pass(time.Minute)
+		r.expectLogged("works again", 1)
+		if got := r.Latest().Sources[0].Error; got != "" {
+			t.Errorf("the error stays: %s", got)
+		}
+	})
+}
+
+func TestLineFromTheFutureIsDatedByItsArrival(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		written := time.Now()
+		r.log.reconcile("api", written.Add(9*time.Hour), 0)
+		pass(time.Minute)
+		r.expectStalls("api!")
+		report := r.Latest()
+		if got := report.Findings[0].Start; !got.Equal(written) || report.Sources[0].To.After(written) {
+			t.Errorf("the stall starts at %s and the source ends at %s, want %s", got, report.Sources[0].To, written)
+		}
+		if !hasNote(report, "9h") || !hasNote(report, "--timezone") {
+			t.Errorf("notes are %q", report.Notes)
+		}
+	})
+}
+
+func TestAbsurdTimeDoesNotPoisonItsBatch(t *testing.T) {
+	sane := time.Unix(1e9, 0)
+	events := storable([]model.Event{{Time: sane.In(time.FixedZone("", 99*3600)), Expires: time.Unix(1e13, 0), From: time.Unix(-1e13, 0)}})
+	if _, err := json.Marshal(events); err != nil || !events[0].Time.Equal(sane) {
+		t.Errorf("got %+v, %v", events, err)
+	}
+}
+
+func TestTokenDeletedWhileWeWereAwayIsNotBlamed(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.log.reconcile("elsewhere", time.Now(), 0)
+		r.cluster.list("kept", "deleted")
+		r.crash()
+		r.cluster.list("kept")
+		pass(lifetime)
+		r.expectStalls("elsewhere! kept!")
+		if slices.ContainsFunc(r.Latest().Objects, func(o model.Object) bool { return o.Name == "deleted" && o.State != model.StateUnknown }) {
+			t.Errorf("objects are %+v", r.Latest().Objects)
+		}
+	})
+}
+
+func TestFailingWatchIsAFailingSourceAndBlamesNoToken(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.cluster.list("api")
+		r.cluster.err.Store(new(errors.New("forbidden")))
+		pass(2 * lifetime)
+		r.expectStalls("")
+		if got := r.Latest().Sources[1]; got.Name != "kubernetes" || got.Error != "forbidden" || got.Lines != 1 {
+			t.Errorf("the watch is shown as %+v", got)
+		}
+	})
+}

@@ -1,0 +1,120 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/store"
+	"tokenwatch/model"
+)
+
+const (
+	// The sources of events that come from no log.
+	watchName = "kubernetes"
+	ownName   = "tokenwatch"
+	// watchedRecord names the stored JSON list of the Tokens known from the cluster.
+	watchedRecord = "watched-tokens"
+)
+
+// Watch is the part of [kube.Watch] that the service uses.
+type Watch interface {
+	Run(ctx context.Context, deliver func(kube.Update))
+	Status() (current time.Time, err error)
+}
+
+// watch is the loop's knowledge of the Token watch.
+type watch struct {
+	Watch
+	// problem is why it is failing. It logs that itself.
+	problem string
+	// tokens are those that the cluster has shown, and not deleted since. A Token
+	// known only from logs may be another cluster's, so no list proves it gone.
+	tokens        map[model.Subject]bool
+	changes       int
+	from, current time.Time
+}
+
+func (s *Service) restoreWatch() error {
+	if s.opts.Watch == nil {
+		return nil
+	}
+	s.watch = &watch{Watch: s.opts.Watch, tokens: map[model.Subject]bool{}}
+	data, err := s.opts.Store.Record(watchedRecord)
+	if data == nil {
+		return err
+	}
+	var tokens []model.Subject
+	if err := json.Unmarshal(data, &tokens); err != nil {
+		return fmt.Errorf("store: %w (%s: %w)", store.ErrFormat, watchedRecord, err)
+	}
+	for _, token := range tokens {
+		s.watch.tokens[token] = true
+	}
+	return nil
+}
+
+func (s *Service) runWatch(ctx context.Context) {
+	s.opts.Watch.Run(ctx, func(update kube.Update) {
+		// An update takes effect even if the store fails.
+		_ = s.submit(ctx, request{update: &update})
+	})
+}
+
+func (s *Service) applyUpdate(update *kube.Update) {
+	w := s.watch
+	events := slices.Concat(update.Events, w.missing(update.Listed, s.opts.Cluster))
+	changed := false
+	for _, e := range events {
+		switch {
+		case e.Kind == model.EventObserved && !w.tokens[e.Subject]:
+			w.tokens[e.Subject], changed = true, true
+		case e.Kind == model.EventGone && w.tokens[e.Subject]:
+			delete(w.tokens, e.Subject)
+			changed = true
+		}
+	}
+	if changed {
+		data, _ := json.Marshal(slices.Collect(maps.Keys(w.tokens))) // Strings always encode.
+		s.ledger.oweRecord(watchedRecord, data)
+	}
+	w.changes += len(events)
+	s.witness(storable(events))
+}
+
+// missing returns an EventGone for each known Token that a full list lacks.
+func (w *watch) missing(listed []model.Subject, cluster string) []model.Event {
+	if listed == nil {
+		return nil
+	}
+	absent := maps.Clone(w.tokens)
+	for _, token := range listed {
+		delete(absent, token)
+	}
+	var events []model.Event
+	for token := range absent {
+		if token.Cluster == cluster {
+			events = append(events, model.Event{Kind: model.EventGone, Subject: token, Time: now(), Origin: model.Origin{Source: watchName}})
+		}
+	}
+	return events
+}
+
+// poll returns until when the watch is known to be current.
+func (w *watch) poll() time.Time {
+	current, err := w.Status()
+	w.problem = describeError(err)
+	w.from, w.current = earlier(w.from, current), current
+	return current
+}
+
+func (w *watch) describe() model.Source {
+	return model.Source{
+		Name: watchName, Lines: w.changes, From: model.At(w.from), To: model.At(w.current), Gaps: []model.Span{},
+		Error: w.problem, CaughtUp: model.At(w.current),
+	}
+}
