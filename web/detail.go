@@ -72,7 +72,7 @@ type quote struct {
 
 func (b *board) card(f *model.Finding) card {
 	c := card{Finding: f, Link: b.link(f.Subject), Causes: b.mentions(b.Causes(f)), Effects: b.mentions(b.Effects(f))}
-	for _, e := range f.Evidence {
+	for _, e := range view.InOrder(f.Evidence) {
 		c.Lines = append(c.Lines, quote{e, b.Place(e), view.Gist(e.Text)})
 	}
 	s := b.stories[f.Subject]

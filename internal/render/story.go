@@ -105,7 +105,7 @@ func (p *page) explain(f *model.Finding, owner string) {
 
 func (p *page) evidence(lines []model.Evidence) {
 	label, widest := field("Proof"), 0
-	shown := lines[:min(len(lines), maxEvidence)]
+	shown := view.InOrder(lines[:min(len(lines), maxEvidence)])
 	for _, e := range shown {
 		widest = max(widest, columns(p.Place(e)))
 	}

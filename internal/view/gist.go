@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -9,12 +11,20 @@ import (
 	"github.com/buger/jsonparser"
 
 	"tokenwatch/internal/text"
+	"tokenwatch/model"
 )
 
 // lineHead matches the stamp and level that open a console, Slurm or klog line.
 var lineHead = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(\[?\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)?\]?|[IWEF]\d{4} [\d:.]+ +\d+)\s+((INFO|ERROR|DEBUG)\s+)?`)
 })
+
+// InOrder returns the lines as the log had them.
+func InOrder(lines []model.Evidence) []model.Evidence {
+	return slices.SortedStableFunc(slices.Values(lines), func(a, b model.Evidence) int {
+		return cmp.Or(a.Time.Compare(b.Time.Time), cmp.Compare(a.Source, b.Source), a.Line-b.Line)
+	})
+}
 
 // Gist puts a log line's message first, followed by the fields that tell
 // something new. A structured line spends its first 200 characters on what the

@@ -1,0 +1,62 @@
+// Package examples holds sample input. Its test keeps the README true.
+package examples
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tokenwatch/detectors"
+	"tokenwatch/internal/analysis"
+	"tokenwatch/model"
+)
+
+func TestTheIncidentShowsWhatItsReadmeSays(t *testing.T) {
+	rules, err := detectors.LoadRules()
+	if err != nil {
+		t.Fatal(err)
+	}
+	input := analysis.Input{Name: "incident.log", Open: func() (io.ReadCloser, error) { return os.Open("incident.log") }}
+	report, err := analysis.Run(t.Context(), []analysis.Input{input}, analysis.Options{Rules: rules})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	var got []string
+	for _, o := range report.Objects {
+		got = append(got, fmt.Sprintf("%s is %s", o.Subject, o.State))
+	}
+	refused, byID := 0, map[string]model.Finding{}
+	for _, f := range report.Findings {
+		byID[f.ID] = f
+	}
+	for _, f := range report.Findings {
+		if f.Kind != model.KindAuthFailure {
+			got = append(got, fmt.Sprintf("%s %s of %s at %s, expiring %s", f.Severity, f.Kind, f.Subject, f.Start.Format(time.TimeOnly), f.ExpiresAt.Format(time.TimeOnly)))
+			continue
+		}
+		refused += f.Count
+		if len(f.CausedBy) != 1 || byID[f.CausedBy[0]].Subject.Name != "portal" {
+			t.Errorf("the refusals at %s are caused by %v, want one stall of portal", f.Start, f.CausedBy)
+		}
+	}
+	want := []string{
+		"slurm/accounting is stalled",
+		"slurm/ci-runner is healthy",
+		"slurm/exporter is healthy",
+		"slurm/portal is healthy",
+		"critical stalled-refresh of slurm/portal at 06:43:12, expiring 06:58:12",
+		"critical stalled-refresh of slurm/portal at 08:29:26, expiring 08:44:26",
+		"warning stalled-refresh of slurm/accounting at 09:51:40, expiring 10:06:40",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	if refused != 33 {
+		t.Errorf("%d refused requests, want 33", refused)
+	}
+}
