@@ -92,7 +92,15 @@ func (s *Story) Observed() time.Duration {
 	if s.From.IsZero() || s.To.IsZero() {
 		return 0
 	}
-	return s.To.Sub(s.From.Time)
+	return max(0, s.knownUntil().Sub(s.From.Time))
+}
+
+// knownUntil ends the evidence on an object in an unknown state with its last known JWT.
+func (s *Story) knownUntil() model.Time {
+	if s.State == model.StateUnknown && !s.ExpiresAt.IsZero() && s.ExpiresAt.Before(s.To.Time) {
+		return s.ExpiresAt
+	}
+	return s.To
 }
 
 // ExpiredFor is how much of the observed time the JWT was expired.

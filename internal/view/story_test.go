@@ -92,3 +92,12 @@ func TestGist(t *testing.T) {
 		}
 	}
 }
+
+func TestSilenceIsNotDrawnAsValid(t *testing.T) {
+	r := inState(model.StateUnknown)
+	r.Objects[0].ExpiresAt = viewtest.At(60)
+	s := view.New(r, time.Time{}).Stories[0]
+	if got := s.Timeline(s.Window()); len(got) != 2 || got[1].Phase != view.Unseen || s.Observed() != time.Hour {
+		t.Errorf("observed for %s: %v", s.Observed(), got)
+	}
+}

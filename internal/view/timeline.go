@@ -57,7 +57,7 @@ func (s *Story) Timeline(window model.Span) []Segment {
 		}
 	}
 	paint(Unseen, window.From, window.To)
-	paint(Valid, s.From, s.To)
+	paint(Valid, s.From, s.knownUntil())
 	for _, span := range s.Expired {
 		if span.To.IsZero() {
 			span.To = s.To
