@@ -74,7 +74,7 @@ func TestURLIsOneThatABrowserOpens(t *testing.T) {
 
 func TestReadToken(t *testing.T) {
 	for content, want := range map[string]string{
-		" sesame\n": "", "\n": "is empty", "sesame\nsesame": "one line", strings.Repeat("sesame", 3000): "too long",
+		"sesame\r\n": "", "\n": "is empty", "sesame\nsesame": "one line", strings.Repeat("sesame", 3000): "too long",
 	} {
 		path := filepath.Join(t.TempDir(), "token")
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {

@@ -74,8 +74,11 @@ func (s *Service) gather(group ...request) []request {
 // evaluate publishes a new report, and returns it.
 func (s *Service) evaluate() *model.Report {
 	view := detectors.View{Now: now(), CaughtUp: map[string]time.Time{}, Cluster: s.opts.Cluster}
+	for name, stored := range s.past {
+		view.CaughtUp[name] = stored.CaughtUp
+	}
 	for _, src := range s.sources {
-		view.CaughtUp[src.Name()] = src.caughtUp
+		view.CaughtUp[src.Name()] = src.stored.CaughtUp
 		if src.hasBacklog() {
 			view.Backlog = append(view.Backlog, src.backlog)
 		}
@@ -123,7 +126,7 @@ func (s *Service) compact() {
 		if src.hasBacklog() || src.blocked != nil {
 			return
 		}
-		read = earlier(read, later(src.caughtUp, t.Add(-maxOutage)))
+		read = earlier(read, later(src.stored.CaughtUp, t.Add(-maxOutage)))
 	}
 	cut := read.Add(-lateness)
 	compaction := s.tracker.Compact(cut, t.Add(-s.opts.Store.Retention()))

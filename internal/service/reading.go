@@ -28,6 +28,8 @@ type reading struct {
 	from, to time.Time
 	// ahead is the largest lead of an event that was re-dated.
 	ahead time.Duration
+	// undated means that a line had no stamp.
+	undated bool
 	// collected holds the collector's stamps by Origin.Order, once one is needed.
 	collected map[int64]time.Time
 }
@@ -48,7 +50,13 @@ func (s *Service) newSink(src *source) ingest.Sink {
 			r.cover(batch.Entries[i].Time)
 		}
 		var events []model.Event
+		previous := r.arrived
 		decoder.Decode(batch.Entries, func(record *model.Record) {
+			// The tracker takes no event without a time.
+			if record.Time.IsZero() {
+				record.Time, r.undated = previous, true
+			}
+			previous = record.Time
 			r.cover(record.Time)
 			events = matcher.Match(record, events)
 		})
@@ -97,6 +105,9 @@ func (r *reading) advance() store.Source {
 	next := r.source.stored
 	if r.batch.Position != nil {
 		next.Position = slices.Clone(r.batch.Position)
+	}
+	if !r.batch.CaughtUp.IsZero() {
+		next.CaughtUp = r.batch.CaughtUp.UTC()
 	}
 	next.Lines += len(r.batch.Entries)
 	next.From, next.To = model.At(earlier(next.From.Time, r.from)), model.At(later(next.To.Time, r.to))

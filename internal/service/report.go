@@ -6,6 +6,7 @@ import (
 
 	"tokenwatch/detectors"
 	"tokenwatch/internal/store"
+	"tokenwatch/internal/text"
 	"tokenwatch/model"
 )
 
@@ -33,6 +34,10 @@ func (s *Service) publish(evaluation detectors.Evaluation) *model.Report {
 	r.Actions = orEmpty(s.history.actions.items)
 	if next.storeErr != nil {
 		next.notes = append(next.notes, fmt.Sprintf("Nothing can be saved, so reading logs and repairing have paused: %v.", next.storeErr))
+	}
+	if evaluation.Dropped > 0 {
+		next.notes = append(next.notes, fmt.Sprintf("Only %d objects are followed; %s about further ones had to be left out.",
+			detectors.MaxTracked, text.Count(evaluation.Dropped, "event")))
 	}
 	for _, src := range s.sources {
 		r.Sources = append(r.Sources, src.describe())

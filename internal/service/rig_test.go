@@ -157,6 +157,8 @@ func (l *fakeLog) Name() string { return "operator.log" }
 func (l *fakeLog) Run(ctx context.Context, position []byte, sink ingest.Sink) {
 	next, _ := strconv.Atoi(string(position))
 	next = max(0, next-l.overlap)
+	// Polls keep off the service's ticks: at one instant, their order would be chance.
+	time.Sleep(100 * time.Millisecond)
 	for ctx.Err() == nil {
 		l.mu.Lock()
 		batch := l.status

@@ -31,7 +31,7 @@ type Store interface {
 	Commit(changes ...store.Change) error
 	Batches(visit func(store.Batch)) error
 	States(visit func(key string, data []byte) error) error
-	Source(name string) (store.Source, error)
+	Sources() (map[string]store.Source, error)
 	Record(name string) ([]byte, error)
 	Findings(q store.Query) (findings []model.Finding, cut bool, err error)
 	Actions(q store.Query) (actions []model.Action, cut bool, err error)
@@ -66,6 +66,8 @@ type Service struct {
 	tracker *detectors.Tracker
 	ledger  *ledger
 	sources []*source
+	// past are the sources of earlier runs, some of which may be gone.
+	past    map[string]store.Source
 	watch   *watch
 	history history
 }

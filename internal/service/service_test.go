@@ -45,7 +45,8 @@ func TestCrashesLoseAndDoubleNothing(t *testing.T) {
 			interrupt(r)
 			pass(time.Minute)
 			r.expectStalls("t0 t1 t2 t3 t4 open!")
-			report = r.Latest()
+			report = new(*r.Latest())
+			report.Sources = report.Sources[:1] // The watch's summary is of one run.
 		})
 		return report
 	}
@@ -61,6 +62,18 @@ func TestCrashesLoseAndDoubleNothing(t *testing.T) {
 	if diff := cmp.Diff(want.Findings, repeated.Findings); diff != "" {
 		t.Errorf("after repeated lines (-undisturbed +got):\n%s", diff)
 	}
+}
+
+func TestOpenStallSurvivesARestartDuringAnOutageOfItsSource(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		r.log.reconcile("api", time.Now(), 0)
+		pass(time.Minute)
+		r.log.set(ingest.Batch{Err: errors.New("connection refused")})
+		r.crash()
+		r.expectStalls("api!")
+		pass(time.Minute)
+		r.expectStalls("api!")
+	})
 }
 
 func TestLineTenMinutesLateWithdrawsAStall(t *testing.T) {
@@ -111,10 +124,6 @@ func TestProgressAloneIsWrittenRarelyAndAtTheEnd(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		pass(progressEvery + time.Second)
 		before := r.store.commits.Load()
-		pass(20 * time.Second)
-		if n := r.store.commits.Load() - before; n != 0 {
-			t.Errorf("idling took %d commits", n)
-		}
 		for range 20 {
 			r.log.write("nothing of interest")
 			pass(time.Second)

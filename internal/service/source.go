@@ -20,18 +20,21 @@ type source struct {
 	ingest.Source
 	health health
 	stored store.Source
-	// unsaved means that stored is ahead of the store, by lines that held no event.
+	// unsaved means that stored is ahead of the store, by batches that held no event.
 	unsaved bool
 	// blocked is why its latest batch was refused.
-	blocked  error
-	caughtUp time.Time
-	backlog  model.Span
+	blocked error
+	backlog model.Span
 	// ahead is the lead of the latest line from the future, seen at aheadAt.
 	ahead   time.Duration
 	aheadAt time.Time
+	undated bool
 }
 
-func (s *Service) restoreSources() error {
+func (s *Service) restoreSources() (err error) {
+	if s.past, err = s.opts.Store.Sources(); err != nil {
+		return err
+	}
 	names := map[string]bool{}
 	for _, src := range s.opts.Sources {
 		name := src.Name()
@@ -42,10 +45,8 @@ func (s *Service) restoreSources() error {
 			return fmt.Errorf("the source %q is given twice", name)
 		}
 		names[name] = true
-		stored, err := s.opts.Store.Source(name)
-		if err != nil {
-			return err
-		}
+		stored := s.past[name]
+		stored.Name = name
 		s.sources = append(s.sources, &source{Source: src, stored: stored, health: health{log: s.opts.Logger.With("source", name)}})
 	}
 	return nil
@@ -57,13 +58,10 @@ func (src *source) settle(r *reading, saved bool, err error) {
 		return
 	}
 	next := r.advance()
-	moved := next.Lines != src.stored.Lines || !bytes.Equal(next.Position, src.stored.Position)
+	moved := next.Lines != src.stored.Lines || !bytes.Equal(next.Position, src.stored.Position) || !next.CaughtUp.Equal(src.stored.CaughtUp)
 	src.stored, src.unsaved = next, !saved && (src.unsaved || moved)
 	src.health.set(r.batch.Err)
-	if !r.batch.CaughtUp.IsZero() {
-		src.caughtUp = r.batch.CaughtUp
-	}
-	src.backlog = r.batch.Backlog
+	src.backlog, src.undated = r.batch.Backlog, src.undated || r.undated
 	if r.ahead > 0 {
 		src.ahead, src.aheadAt = r.ahead, r.arrived
 	}
@@ -74,7 +72,7 @@ func (src *source) hasBacklog() bool { return src.backlog != model.Span{} }
 func (src *source) describe() model.Source {
 	d := model.Source{
 		Name: src.Name(), Lines: src.stored.Lines, From: src.stored.From, To: src.stored.To, Gaps: orEmpty(src.stored.Gaps),
-		Error: src.health.problem, CaughtUp: model.At(src.caughtUp),
+		Error: src.health.problem, CaughtUp: model.At(src.stored.CaughtUp),
 	}
 	if src.blocked != nil {
 		d.Error = "waiting for the " + src.blocked.Error()
@@ -86,6 +84,9 @@ func (src *source) notes() []string {
 	var notes []string
 	if src.hasBacklog() {
 		notes = append(notes, fmt.Sprintf("%s has older lines yet to be read, from %s to %s.", src.Name(), src.backlog.From, src.backlog.To))
+	}
+	if src.undated {
+		notes = append(notes, src.Name()+" has lines with no time, which were dated by the line before or by their arrival.")
 	}
 	if src.ahead > 0 && now().Sub(src.aheadAt) < aheadNoteLasts {
 		notes = append(notes, fmt.Sprintf(

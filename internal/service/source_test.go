@@ -27,7 +27,7 @@ func TestSourceTroubleIsShownAndLoggedOncePerChange(t *testing.T) {
 		}
 		want := model.Source{
 			Name: "operator.log", Lines: 2, From: model.At(start.Add(-time.Minute)), To: start, Gaps: gaps,
-			Error: "no org id", CaughtUp: model.At(start.Add(3 * time.Second)),
+			Error: "no org id", CaughtUp: model.At(start.Add(2 * time.Second)),
 		}
 		if diff := cmp.Diff(want, r.Latest().Sources[0]); diff != "" {
 			t.Error(diff)
@@ -53,6 +53,23 @@ func TestLineFromTheFutureIsDatedByItsArrival(t *testing.T) {
 		}
 		if !hasNote(report, "9h") || !hasNote(report, "--timezone") {
 			t.Errorf("notes are %q", report.Notes)
+		}
+	})
+}
+
+func TestLineWithNoTimeIsDatedByItsArrival(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		written := time.Now()
+		r.log.mu.Lock()
+		r.log.entries = []ingest.Entry{{
+			Origin: model.Origin{Line: 1, Order: 1},
+			Text:   `{"level":"info","msg":"Finished syncing Token","controller":"token","namespace":"slurm","name":"api","duration":0.004}`,
+		}}
+		r.log.mu.Unlock()
+		pass(time.Minute)
+		r.expectStalls("api!")
+		if report := r.Latest(); !report.Findings[0].Start.Equal(written) || !hasNote(report, "no time") {
+			t.Errorf("it starts at %s, with the notes %q", report.Findings[0].Start, report.Notes)
 		}
 	})
 }

@@ -26,6 +26,8 @@ type Source struct {
 	From     model.Time   `json:"from"`
 	To       model.Time   `json:"to"`
 	Gaps     []model.Span `json:"gaps,omitempty"`
+	// CaughtUp is when it had last read all that there was.
+	CaughtUp time.Time `json:"caught_up,omitzero"`
 }
 
 // Change is a set of writes. Whatever has a name, key or ID replaces what was

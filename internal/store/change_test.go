@@ -61,7 +61,8 @@ func dump(s *Store) (Change, error) {
 	var errs [6]error
 	errs[0] = s.Batches(func(b Batch) { c.Batches = append(c.Batches, b) })
 	errs[1] = s.States(func(key string, data []byte) error { c.States[key] = data; return nil })
-	c.Sources[0], errs[2] = s.Source("operator.log")
+	sources, err := s.Sources()
+	c.Sources[0], errs[2] = sources["operator.log"], err
 	c.Records["note"], errs[3] = s.Record("note")
 	c.Findings, _, errs[4] = s.Findings(Query{})
 	c.Actions, _, errs[5] = s.Actions(Query{})

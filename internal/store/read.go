@@ -23,49 +23,42 @@ func (s *Store) Batches(visit func(Batch)) error {
 // States calls visit for each of the tracker's states, in no particular order,
 // until it fails.
 func (s *Store) States(visit func(key string, data []byte) error) error {
-	return s.view(func(tx *bolt.Tx) error {
-		return tx.Bucket(statesBucket).ForEach(func(_, value []byte) error {
-			key, data, err := s.codec.unpackNamed(value)
-			if err != nil {
-				return err
-			}
-			return visit(key, data)
-		})
-	})
+	return s.eachNamed(statesBucket, visit)
 }
 
-// Source returns what is stored of a source: only its name, if it is new.
-func (s *Store) Source(name string) (Source, error) {
-	source := Source{Name: name}
-	err := s.named(sourcesBucket, name, func(data []byte) error {
+// Sources returns every source that was ever read, by name.
+func (s *Store) Sources() (map[string]Source, error) {
+	sources := map[string]Source{}
+	err := s.eachNamed(sourcesBucket, func(name string, data []byte) error {
+		source := Source{Name: name}
 		if err := json.Unmarshal(data, &source); err != nil {
 			return damage(err)
 		}
+		sources[name] = source
 		return nil
 	})
-	return source, err
+	return sources, err
 }
 
 // Record returns a named record, or nil if there is none.
-func (s *Store) Record(name string) ([]byte, error) {
-	var record []byte
-	err := s.named(recordsBucket, name, func(data []byte) error {
-		record = data
-		return nil
+func (s *Store) Record(name string) (record []byte, err error) {
+	err = s.view(func(tx *bolt.Tx) (err error) {
+		if value := tx.Bucket(recordsBucket).Get(digest(name)); value != nil {
+			_, record, err = s.codec.unpackNamed(value)
+		}
+		return err
 	})
 	return record, err
 }
 
-func (s *Store) named(bucket []byte, name string, found func(data []byte) error) error {
+func (s *Store) eachNamed(bucket []byte, visit func(name string, data []byte) error) error {
 	return s.view(func(tx *bolt.Tx) error {
-		value := tx.Bucket(bucket).Get(digest(name))
-		if value == nil {
-			return nil
-		}
-		_, data, err := s.codec.unpackNamed(value)
-		if err != nil {
-			return err
-		}
-		return found(data)
+		return tx.Bucket(bucket).ForEach(func(_, value []byte) error {
+			name, data, err := s.codec.unpackNamed(value)
+			if err != nil {
+				return err
+			}
+			return visit(name, data)
+		})
 	})
 }
