@@ -22,11 +22,11 @@ func TestFullDiskHoldsLogsBackAndLeavesTheClusterWitnessWorking(t *testing.T) {
 		if r.Journal(t.Context(), model.Action{ID: "unrecorded"}) == nil {
 			t.Error("an action was said to be stored")
 		}
-		r.expectLogged("no space left", 1)
+		r.expectLoggedOnce("no space left")
 
 		r.store.full.Store(false)
 		pass(10 * time.Second)
-		r.expectLogged("the store works again", 1)
+		r.expectLoggedOnce("the store works again")
 		r.crash()
 		pass(time.Second)
 		r.expectStalls("logged! watched!")

@@ -112,10 +112,10 @@ func (r *rig) expectStalls(want string) {
 	}
 }
 
-func (r *rig) expectLogged(phrase string, want int) {
+func (r *rig) expectLoggedOnce(phrase string) {
 	r.t.Helper()
-	if got := strings.Count(r.output.String(), phrase); got != want {
-		r.t.Errorf("%q was logged %d times, want %d:\n%s", phrase, got, want, &r.output)
+	if got := strings.Count(r.output.String(), phrase); got != 1 {
+		r.t.Errorf("%q was logged %d times:\n%s", phrase, got, &r.output)
 	}
 }
 

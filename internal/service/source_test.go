@@ -23,7 +23,7 @@ func TestSourceTroubleIsShownAndLoggedOncePerChange(t *testing.T) {
 		for _, cause := range []string{"connection refused", "no org id"} {
 			r.log.set(ingest.Batch{Err: errors.New(cause)})
 			pass(time.Minute)
-			r.expectLogged(cause, 1)
+			r.expectLoggedOnce(cause)
 		}
 		want := model.Source{
 			Name: "operator.log", Lines: 2, From: model.At(start.Add(-time.Minute)), To: start, Gaps: gaps,
@@ -34,7 +34,7 @@ func TestSourceTroubleIsShownAndLoggedOncePerChange(t *testing.T) {
 		}
 		r.log.set(ingest.Batch{})
 		pass(time.Minute)
-		r.expectLogged("works again", 1)
+		r.expectLoggedOnce("works again")
 		if got := r.Latest().Sources[0].Error; got != "" {
 			t.Errorf("the error stays: %s", got)
 		}

@@ -1,0 +1,73 @@
+// Command tokenwatch finds silent token expiry in logs, and repairs it before
+// anyone is locked out.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	_ "time/tzdata" // --timezone must work in an image with no zone files
+
+	"github.com/spf13/cobra"
+
+	"tokenwatch/internal/text"
+)
+
+// version is set by the linker in a release.
+var version = ""
+
+// errThreshold means that the work was done, and a finding reached --fail-on.
+var errThreshold = errors.New("a finding reached --fail-on")
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	switch err := newRootCommand().ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errThreshold):
+		return 1
+	default:
+		for line := range strings.Lines(text.Mask(err.Error())) {
+			fmt.Fprintln(os.Stderr, "tokenwatch:", text.Printable(strings.TrimSuffix(line, "\n")))
+		}
+		return 2
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = strings.Trim(info.Main.Version, "()")
+	}
+	root := &cobra.Command{
+		Use:   "tokenwatch",
+		Short: "Find silent token expiry in logs, and repair it before anyone is locked out",
+		Example: `  kubectl -n slinky logs deploy/slurm-operator --tail=-1 | tokenwatch analyze
+  tokenwatch serve --kubeconfig ~/.kube/config --remediate on`,
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(newAnalyzeCommand(), newServeCommand(), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "tokenwatch", version)
+			return err
+		},
+	})
+	return root
+}

@@ -1,0 +1,201 @@
+package detectors
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"tokenwatch/detectors/internal/explain"
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/detectors/internal/history"
+	"tokenwatch/model"
+)
+
+// Analysis finds what a set of finished inputs shows.
+type Analysis struct {
+	rules  *Rules
+	inputs []*Input
+}
+
+// NewAnalysis returns an analysis with no input yet.
+func NewAnalysis(rules *Rules) *Analysis { return &Analysis{rules: rules} }
+
+// Input adds an input. Their order does not matter: they merge by time.
+func (a *Analysis) Input(name string) *Input {
+	in := &Input{rules: a.rules, log: history.NewLog(name)}
+	a.inputs = append(a.inputs, in)
+	return in
+}
+
+// ReportOptions shape an analysis's report.
+type ReportOptions struct {
+	// Now is how far open findings run. The default is the end of their log.
+	Now time.Time
+	// Zone is named in a note, if a stamp lacked one.
+	Zone *time.Location
+}
+
+// Report consumes the inputs and returns what they show. It lists them as
+// sources in the order in which they were added, without their line counts.
+func (a *Analysis) Report(opts ReportOptions) *model.Report {
+	report := model.NewReport()
+	var logs []*history.Log
+	for _, in := range a.inputs {
+		logs = append(logs, in.log)
+		report.Sources = append(report.Sources, model.Source{Name: in.log.Name, From: in.log.From.Time(), To: in.log.To.Time(), Gaps: []model.Span{}})
+	}
+	assembly := history.Assemble(logs, fold.InstantOf(opts.Now))
+	r := reporter{rules: a.rules, report: report, contexts: contextsOf(assembly.Tracks)}
+	// Objects come first, as an operator's exit asks which of them it cut short.
+	for _, t := range assembly.Tracks {
+		if t.Kind == fold.ObjectTrack {
+			r.object(t)
+		}
+	}
+	for _, t := range assembly.Tracks {
+		if t.Kind != fold.ObjectTrack {
+			r.server(t)
+		}
+	}
+	sortObjects(report.Objects)
+	report.Findings = Correlate(report.Findings)
+	report.Notes = a.notes(assembly, &r, opts)
+	return report
+}
+
+func contextsOf(tracks []*history.Track) contexts {
+	all := contexts{}
+	for _, t := range tracks {
+		context := all.of(t.Subject.Cluster)
+		for _, h := range t.Histories {
+			switch t.Kind {
+			case fold.ObjectTrack:
+				controller := context.Of(t.Subject.Controller)
+				for i := range h.Steps {
+					controller.Note(&h.Steps[i])
+				}
+			case fold.OperatorTrack:
+				for i := range h.Steps {
+					context.Of(h.Steps[i].Controller).Note(&h.Steps[i])
+				}
+			}
+		}
+	}
+	return all
+}
+
+// contexts holds each cluster's context: causes never link across clusters.
+type contexts map[string]fold.Context
+
+func (c contexts) of(cluster string) fold.Context {
+	if c[cluster] == nil {
+		c[cluster] = fold.Context{}
+	}
+	return c[cluster]
+}
+
+// reporter folds histories into a report.
+type reporter struct {
+	rules      *Rules
+	report     *model.Report
+	contexts   contexts
+	unfinished unfinished
+	// excerpted are the objects that have more than one history.
+	excerpted []model.Subject
+}
+
+func (r *reporter) object(t *history.Track) {
+	env := &fold.Env{
+		Credential: r.rules.set.Credentials[t.Subject.Controller],
+		Controller: r.contexts.of(t.Subject.Cluster).Of(t.Subject.Controller),
+	}
+	var whole model.Object
+	for i, h := range slices.Backward(t.Histories) {
+		var start fold.Object
+		start.Credential.Spec = h.Spec
+		state := start.Fold(h.Steps, env)
+		result := state.Finish(h.Horizon, env)
+		r.unfinished.note(t.Subject, &state)
+		latest := i == len(t.Histories)-1
+		for _, in := range result.Incidents {
+			in.Ongoing = in.Ongoing && latest
+			r.add(t.Subject, &in)
+		}
+		if latest {
+			whole, whole.Subject = result.Object, t.Subject
+		} else if addEarlier(&whole, &result.Object); result.Object.Reconciles > 0 && !slices.Contains(r.excerpted, t.Subject) {
+			r.excerpted = append(r.excerpted, t.Subject)
+		}
+	}
+	r.report.Objects = append(r.report.Objects, whole)
+}
+
+// addEarlier counts another history of an object's log. One that overlaps is
+// some other object's of the same name, and a pasted Token covers no time.
+func addEarlier(whole, earlier *model.Object) {
+	if earlier.Reconciles == 0 || len(earlier.Activity) == 0 || !earlier.Activity[len(earlier.Activity)-1].Last.Before(whole.From.Time) {
+		return
+	}
+	whole.From = earlier.From
+	whole.Reconciles += earlier.Reconciles
+	whole.Refreshes += earlier.Refreshes
+	whole.Stalls += earlier.Stalls
+	whole.ExpiredSeconds += earlier.ExpiredSeconds
+	whole.Expired, whole.Activity = append(earlier.Expired, whole.Expired...), append(earlier.Activity, whole.Activity...)
+}
+
+func (r *reporter) server(t *history.Track) {
+	context := r.contexts.of(t.Subject.Cluster)
+	for _, h := range t.Histories {
+		var incidents []fold.Incident
+		if t.Kind == fold.OperatorTrack {
+			state := new(fold.Operator).Fold(h.Steps, context)
+			incidents = state.Finish(h.Horizon, context)
+		} else {
+			state := new(fold.Bursts).Fold(h.Steps)
+			incidents = state.Finish(h.Horizon)
+		}
+		for _, in := range incidents {
+			r.unfinished.explain(t.Subject.Cluster, &in)
+			r.add(t.Subject, &in)
+		}
+	}
+}
+
+func (r *reporter) add(subject model.Subject, in *fold.Incident) {
+	f := explain.Finding(subject, in)
+	for i := range f.Evidence {
+		f.Evidence[i].Text = quote(f.Evidence[i].Text)
+	}
+	r.report.Findings = append(r.report.Findings, f)
+}
+
+// unfinished lists the reconciles that are not seen to end.
+type unfinished []struct {
+	subject model.Subject
+	began   fold.Mark
+}
+
+func (u *unfinished) note(subject model.Subject, o *fold.Object) {
+	for _, m := range o.Unfinished() {
+		if m.Set {
+			*u = append(*u, unfinished{{subject, m}}...)
+		}
+	}
+}
+
+func (u unfinished) explain(cluster string, in *fold.Incident) {
+	for i := 0; i < len(u) && in.Kind == model.KindOperatorDown; i++ {
+		if u[i].subject.Cluster == cluster {
+			in.CutShort(u[i].subject, u[i].began)
+		}
+	}
+}
+
+func sortObjects(objects []model.Object) {
+	slices.SortFunc(objects, func(a, b model.Object) int { return compareSubjects(&a.Subject, &b.Subject) })
+}
+
+func compareSubjects(a, b *model.Subject) int {
+	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}

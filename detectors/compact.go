@@ -1,0 +1,217 @@
+package detectors
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"tokenwatch/detectors/internal/explain"
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/model"
+)
+
+// maxHeld is how many events a tracker holds before it shortens the time for
+// which they can be reordered. Ten thousand Tokens write a third of that.
+const maxHeld = 120_000
+
+// The keys of a [State] begin with one of these.
+const (
+	trackKey   = "track/"
+	contextKey = "context"
+)
+
+// State is a piece of a [Tracker] to be stored. Nil Data means that the key is gone.
+type State struct {
+	Key  string
+	Data []byte
+}
+
+// Compaction replaces the stored events that it covers.
+type Compaction struct {
+	States []State
+	// Findings are final, and no longer part of an [Evaluation].
+	Findings []model.Finding
+}
+
+// storedContext is the JSON under contextKey.
+type storedContext struct {
+	Clusters contexts
+	Streams  []storedStream
+}
+
+type storedStream struct {
+	writer
+	Latest fold.Instant
+}
+
+// Compact folds the events that arrived before arrivedBefore into states, after
+// which no event can be placed among them. It drops the objects of which nothing
+// has been heard since forgetBefore. Store the result in the transaction that
+// deletes those events, and do not compact while a source has a backlog.
+func (t *Tracker) Compact(arrivedBefore, forgetBefore time.Time) Compaction {
+	cutoff, forget := fold.InstantOf(arrivedBefore), fold.InstantOf(forgetBefore)
+	var c Compaction
+	t.advance(func(tr *track) (through fold.Instant) {
+		for i := range tr.tail {
+			if tr.tail[i].arrived < cutoff {
+				through = tr.tail[i].At
+			}
+		}
+		return through
+	})
+	for _, tr := range t.inOrder() {
+		if tr.Bursts != nil && len(tr.tail) == 0 && tr.Arrived < cutoff && tr.Bursts.Settle(cutoff) {
+			t.file(tr, nil)
+		}
+		switch {
+		case len(tr.tail) == 0 && tr.forgettable(cutoff, forget):
+			t.fileOpen(tr)
+			delete(t.tracks, tr.key)
+			t.sorted = nil
+			c.States = append(c.States, State{Key: trackKey + string(encode(tr.key))})
+		case tr.unsaved:
+			tr.unsaved = false
+			c.States = append(c.States, State{trackKey + string(encode(tr.key)), encode(&tr.trackState)})
+		}
+	}
+	c.States = append(c.States, State{contextKey, encode(t.trimContext(cutoff, forget))})
+	c.Findings, t.filed = t.filed, nil
+	return c
+}
+
+// forgettable reports whether nothing more is to be expected of the track. A
+// deleted object's is kept a while, so that lines read again do not revive it.
+func (tr *track) forgettable(cutoff, forget fold.Instant) bool {
+	if o := tr.Object; o != nil && o.Deleted {
+		return tr.Arrived < cutoff.Add(-time.Hour)
+	} else if o != nil && (o.Watch.Token != nil || o.Credential.Read) {
+		return false // the cluster will say when it goes
+	}
+	return tr.Arrived < forget
+}
+
+// fileOpen files what was still open about an object that is being forgotten.
+func (t *Tracker) fileOpen(tr *track) {
+	if tr.Object == nil {
+		return
+	}
+	for _, in := range tr.Object.Finish(fold.Horizon{Settled: true}, t.env(tr.key)).Incidents {
+		in.Ongoing = false
+		t.filed = append(t.filed, explain.Finding(tr.key.Subject, &in))
+	}
+}
+
+// relieve folds early, to bound memory: first what is far behind its own
+// object's latest event, then all but the last seconds.
+func (t *Tracker) relieve() {
+	for _, keep := range []time.Duration{11 * time.Minute, 5 * time.Second} {
+		if t.held <= maxHeld/2 {
+			break
+		}
+		t.advance(func(tr *track) fold.Instant {
+			through := tr.tail[len(tr.tail)-1].At.Add(-keep)
+			for _, unread := range t.backlog {
+				through = min(through, unread.From.Add(-time.Second))
+			}
+			return through
+		})
+	}
+	t.limit = max(maxHeld, t.held+t.held/2)
+}
+
+// advance folds into each track's state its events up to the second that through names.
+func (t *Tracker) advance(through func(*track) fold.Instant) {
+	var running unfinished
+	t.known, t.held = make(identities, len(t.known)/2), 0
+	for _, tr := range t.inOrder() {
+		if len(tr.tail) == 0 {
+			continue
+		}
+		last, n := through(tr).Second(), 0
+		for ; n < len(tr.tail) && tr.tail[n].At.Second() <= last; n++ {
+			e := &tr.tail[n]
+			if tr.Through, tr.Arrived = e.At.Second(), max(tr.Arrived, e.arrived); e.Kind.Logged() {
+				tr.Writer = e.writer
+			}
+		}
+		if n > 0 {
+			tr.folds, tr.tail = t.fold(tr, n), slices.Clone(tr.tail[n:])
+			if tr.Object != nil {
+				running.note(tr.key.Subject, tr.Object)
+			}
+			t.file(tr, running)
+		}
+		for i := range tr.tail {
+			tr.tail[i].echo = t.known.add(tr.key, &tr.tail[i])
+		}
+		t.held += len(tr.tail)
+	}
+}
+
+// file takes the closed incidents out of a track's state, which has just changed.
+func (t *Tracker) file(tr *track, running unfinished) {
+	var closed []fold.Incident
+	switch {
+	case tr.Object != nil:
+		closed, tr.Object.Closed = tr.Object.Closed, nil
+	case tr.Bursts != nil:
+		closed, tr.Bursts.Closed = tr.Bursts.Closed, nil
+	case tr.Operator != nil:
+		closed, tr.Operator.Closed = tr.Operator.Closed, nil
+	}
+	for _, in := range closed {
+		running.explain(tr.key.Subject.Cluster, &in)
+		t.filed = append(t.filed, explain.Finding(tr.key.Subject, &in))
+	}
+	tr.stale, tr.unsaved = true, true
+}
+
+func (t *Tracker) trimContext(cutoff, forget fold.Instant) *storedContext {
+	stored := &storedContext{Clusters: t.contexts}
+	for _, context := range t.contexts {
+		for _, controller := range context {
+			controller.Trim(cutoff)
+		}
+	}
+	maps.DeleteFunc(t.streams, func(_ writer, latest fold.Instant) bool { return latest < forget })
+	for w, latest := range t.streams {
+		stored.Streams = append(stored.Streams, storedStream{w, latest})
+	}
+	return stored
+}
+
+func encode[T fold.Track | *trackState | *storedContext](v T) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // these types hold nothing that JSON cannot
+	}
+	return data
+}
+
+// Restore takes back a stored state. Call it for each one before adding events.
+func (t *Tracker) Restore(s State) error {
+	if s.Key == contextKey {
+		stored := storedContext{Clusters: t.contexts}
+		if err := json.Unmarshal(s.Data, &stored); err != nil {
+			return fmt.Errorf("reading the stored context: %w", err)
+		}
+		for _, stream := range stored.Streams {
+			t.streams[stream.writer] = stream.Latest
+		}
+		return nil
+	}
+	var key fold.Track
+	var state trackState
+	name, ok := strings.CutPrefix(s.Key, trackKey)
+	if !ok || json.Unmarshal([]byte(name), &key) != nil {
+		return fmt.Errorf("stored state %q is of no known kind", s.Key)
+	}
+	if err := json.Unmarshal(s.Data, &state); err != nil {
+		return fmt.Errorf("reading the stored state of %s: %w", key.Subject, err)
+	}
+	t.track(key).trackState = state
+	return nil
+}

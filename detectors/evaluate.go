@@ -1,0 +1,141 @@
+package detectors
+
+import (
+	"slices"
+	"time"
+
+	"tokenwatch/detectors/internal/explain"
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/model"
+)
+
+// settle is how long after a timerless finish arrives its follow-up may still be
+// on the way. It keeps a backlog from raising an alarm at the edge of each batch.
+const settle = 3 * time.Second
+
+// View says how far each witness has seen.
+type View struct {
+	Now time.Time
+	// CaughtUp has, for each source, when it had last delivered all that there was.
+	CaughtUp map[string]time.Time
+	// Backlog lists the spans that sources have yet to read.
+	Backlog []model.Span
+	// Cluster names the cluster whose Tokens are watched, and Watched says until
+	// when that watch is known to be current. It is zero if there is none.
+	Cluster string
+	Watched time.Time
+}
+
+// Evaluation is what a [Tracker] makes of its events.
+type Evaluation struct {
+	// Objects are sorted by subject.
+	Objects []model.Object
+	// Findings are those that Compact has not yet handed over, not yet correlated.
+	Findings []model.Finding
+	// Sighted must be stored and added before the findings are acted on. They
+	// keep a stall's id whichever witness joins it later.
+	Sighted []model.Event
+	// Dropped counts the events about objects beyond [MaxTracked].
+	Dropped int
+}
+
+// sighting is a stall's start, and whether the cluster vouched for it.
+type sighting struct {
+	start   fold.Instant
+	vouched bool
+}
+
+// Evaluate returns what holds now. It folds only the objects that have changed.
+func (t *Tracker) Evaluate(view View) Evaluation {
+	t.setBacklog(view.Backlog)
+	ev := Evaluation{Objects: make([]model.Object, 0, len(t.tracks)), Findings: slices.Clone(t.filed), Dropped: t.dropped}
+	var running unfinished
+	for _, tr := range t.inOrder() {
+		if tr.stale || t.contextChanged {
+			tr.folded, tr.stale = t.fold(tr, len(tr.tail)), false
+		}
+		var incidents []fold.Incident
+		switch h := t.horizon(tr, &view); tr.key.Kind {
+		case fold.ObjectTrack:
+			incidents = t.evaluateObject(tr, h, &view, &ev)
+			running.note(tr.key.Subject, tr.folded.Object)
+		case fold.OperatorTrack:
+			incidents = tr.folded.Operator.Finish(h, t.contexts.of(tr.key.Subject.Cluster))
+		default:
+			incidents = tr.folded.Bursts.Finish(h)
+		}
+		for _, in := range incidents {
+			running.explain(tr.key.Subject.Cluster, &in)
+			ev.Findings = append(ev.Findings, explain.Finding(tr.key.Subject, &in))
+		}
+	}
+	t.contextChanged = false
+	return ev
+}
+
+func (t *Tracker) setBacklog(spans []model.Span) {
+	var backlog []fold.Span
+	for _, s := range spans {
+		backlog = append(backlog, fold.Span{From: fold.InstantOf(s.From.Time), To: fold.InstantOf(s.To.Time)})
+	}
+	if !slices.Equal(backlog, t.backlog) {
+		t.backlog, t.contextChanged = backlog, true
+	}
+}
+
+// horizon runs as far as some witness of the track has seen, and no further:
+// while a source is blind, its objects stay as they were.
+func (t *Tracker) horizon(tr *track, view *View) fold.Horizon {
+	w, arrived := tr.lastLine()
+	caughtUp := fold.InstantOf(view.CaughtUp[w.Source])
+	h := fold.Horizon{End: caughtUp}
+	o := tr.folded.Object
+	if o == nil {
+		if _, followed := view.CaughtUp[w.Source]; !followed {
+			h.End = fold.InstantOf(view.Now)
+		}
+		return h
+	}
+	env := t.env(tr.key)
+	h.Settled = caughtUp >= max(o.GraceEnds(env), arrived.Add(settle))
+	if w != (writer{}) {
+		h.GoesOn = max(t.streams[w], env.Controller.LastActive())
+	}
+	if o.Watch.Token != nil && tr.key.Subject.Cluster == view.Cluster {
+		h.Watched = fold.InstantOf(view.Watched)
+	}
+	if o.Credential.Read {
+		h.End = fold.InstantOf(view.Now)
+	}
+	h.End = max(h.End, h.Watched)
+	return h
+}
+
+func (t *Tracker) evaluateObject(tr *track, h fold.Horizon, view *View, ev *Evaluation) []fold.Incident {
+	o := tr.folded.Object
+	result := o.Finish(h, t.env(tr.key))
+	if !o.Deleted {
+		result.Object.Subject = tr.key.Subject
+		ev.Objects = append(ev.Objects, result.Object)
+	}
+	for i := range result.Incidents {
+		in := &result.Incidents[i]
+		if in.Kind != model.KindStalledRefresh || !in.Ongoing || h.Watched == 0 {
+			continue
+		}
+		seen := sighting{in.Start, in.Cluster}
+		if recorded := o.Stall != nil && o.Stall.Pinned && o.Stall.Cluster == in.Cluster; recorded || seen == tr.sighted {
+			continue
+		}
+		tr.sighted = seen
+		e := model.Event{
+			Kind: model.EventSighted, Subject: tr.key.Subject, Time: view.Now, Origin: model.Origin{Source: "tokenwatch"},
+			From: time.Unix(0, int64(in.Start)).UTC(),
+		}
+		if in.Cluster {
+			e.Token = o.Watch.Token
+		}
+		ev.Sighted = append(ev.Sighted, e)
+	}
+	return result.Incidents
+}

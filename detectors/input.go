@@ -1,0 +1,122 @@
+package detectors
+
+import (
+	"errors"
+	"fmt"
+
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/detectors/internal/history"
+	"tokenwatch/detectors/internal/rule"
+	"tokenwatch/internal/slinky"
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// Input takes the records of one finished input, through its workers.
+type Input struct {
+	rules *Rules
+	log   *history.Log
+	// assumedYear is the year given to a stamp that lacked one, or 0.
+	assumedYear int
+	assumedZone bool
+	notes       []string
+}
+
+// Worker matches some of an input's records. Workers may call Record side by
+// side, but must call Commit one at a time, in the order of the input.
+type Worker struct {
+	input   *Input
+	matcher *rule.Matcher
+	events  []model.Event
+	items   []item
+
+	assumedYear int
+	assumedZone bool
+	notes       []string
+}
+
+// item is a record's step, waiting for Commit. One without a kind is only a time.
+type item struct {
+	step   fold.Step
+	track  fold.Track
+	stream string
+	format model.Format
+	text   []byte
+	// again marks a further step of the same record.
+	again bool
+}
+
+// NewWorker returns a worker for one goroutine.
+func (in *Input) NewWorker() *Worker {
+	return &Worker{input: in, matcher: in.rules.set.NewMatcher()}
+}
+
+// Record matches rec, whose Text must stay valid until Commit returns.
+func (w *Worker) Record(rec *model.Record) {
+	if rec.Format == model.FormatObject {
+		w.object(rec)
+		return
+	}
+	w.events = w.matcher.Match(rec, w.events[:0])
+	if len(w.events) == 0 {
+		w.items = append(w.items, item{step: fold.Step{At: fold.InstantOf(rec.Time)}, format: rec.Format})
+		return
+	}
+	if w.assumedZone = w.assumedZone || rec.ZoneAssumed; rec.YearAssumed && w.assumedYear == 0 {
+		w.assumedYear = rec.Time.Year()
+	}
+	for i := range w.events {
+		e := &w.events[i]
+		step := fold.StepOf(e)
+		routine := step.Kind == fold.Started || step.Kind.Finishes() && step.Kind != fold.Failed
+		if !routine || e.Took != 0 || !e.Expires.IsZero() {
+			step.Detail = fold.DetailOf(e)
+		}
+		w.items = append(w.items, item{step, fold.TrackOf(step.Kind, e.Subject), rec.Stream, rec.Format, rec.Text, i > 0})
+	}
+}
+
+func (w *Worker) object(rec *model.Record) {
+	token, err := slinky.Parse(rec.Text)
+	switch {
+	case errors.Is(err, slinky.ErrNotToken):
+	case err != nil:
+		w.notes = append(w.notes, text.Mask(fmt.Sprintf("skipped at line %d: %v", rec.Line, err)))
+	case token.Name != "":
+		subject := token.Subject(rec.Cluster)
+		subject.Namespace, subject.Name = text.Mask(subject.Namespace), text.Mask(subject.Name)
+		e := model.Event{Kind: model.EventObserved, Origin: rec.Origin, Token: &token.Token, Text: describeToken(subject, &token.Token)}
+		step := fold.StepOf(&e)
+		step.Detail = fold.DetailOf(&e)
+		w.items = append(w.items, item{step: step, track: fold.TrackOf(step.Kind, subject)})
+	}
+}
+
+// describeToken stands in for a log line as the cluster's evidence.
+func describeToken(subject model.Subject, t *model.Token) string {
+	return fmt.Sprintf("Token %s: status.issuedAt %s, lifetime %s, refresh %t", subject, model.At(t.IssuedAt), text.Duration(t.Lifetime), t.Refresh)
+}
+
+// Commit hands the records since the last call to the input.
+func (w *Worker) Commit() {
+	in := w.input
+	for i := range w.items {
+		it := &w.items[i]
+		if !it.again {
+			in.log.Tick(it.step.At, it.format)
+		}
+		switch it.step.Kind {
+		case 0:
+		case fold.Observed:
+			in.log.AddToken(it.track.Subject, &it.step)
+		default:
+			in.log.Add(&it.track, it.stream, it.format, &it.step, it.text)
+		}
+	}
+	if in.assumedZone = in.assumedZone || w.assumedZone; in.assumedYear == 0 {
+		in.assumedYear = w.assumedYear
+	}
+	const maxNotes = 10
+	in.notes = append(in.notes, w.notes[:min(len(w.notes), maxNotes-len(in.notes))]...)
+	w.items, w.notes = w.items[:0], nil
+}

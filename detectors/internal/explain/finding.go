@@ -1,0 +1,128 @@
+// Package explain puts incidents into words: what broke, why, and what to do.
+package explain
+
+import (
+	"regexp"
+	"strings"
+
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/model"
+)
+
+// words are the parts of a finding that a person reads.
+type words struct{ summary, advice, command string }
+
+// Finding returns the finding for an incident of subject.
+func Finding(subject model.Subject, in *fold.Incident) model.Finding {
+	f := model.Finding{
+		Kind: in.Kind, Cause: in.Cause, Severity: severity(subject, in), Confidence: model.Likely, Subject: subject,
+		Start: in.Start.Time(), DetectedAt: in.Detected.Time(), End: in.End.Time(), LastSeen: in.Last.Time(), Ongoing: in.Ongoing,
+		ExpiresAt: in.Expires.Time(), ExpiresEarliest: in.Earliest.Time(), ExpiryBasis: in.Basis,
+		Count: in.Count, Witnesses: []model.Witness{}, CausedBy: []string{}, Evidence: make([]model.Evidence, len(in.Evidence)),
+	}
+	var idCause model.Cause
+	if in.Kind == model.KindAuthFailure {
+		idCause = in.Cause
+	}
+	f.ID = model.FindingID(in.Kind, idCause, subject, f.Start)
+	if in.Confirmed {
+		f.Confidence = model.Confirmed
+	}
+	if in.Log {
+		f.Witnesses = append(f.Witnesses, model.WitnessLog)
+	}
+	if in.Cluster {
+		f.Witnesses = append(f.Witnesses, model.WitnessCluster)
+	}
+	for i, m := range in.Evidence {
+		f.Evidence[i] = model.Evidence{Source: m.Source, Line: int(m.Line), Time: m.At.Time(), Text: m.Text}
+	}
+	var w words
+	switch in.Kind {
+	case model.KindStalledRefresh:
+		w = stall(&f, in)
+	case model.KindOverdueReconcile:
+		w = overdue(&f, in)
+	case model.KindTokenExpired:
+		w = expired(&f)
+	case model.KindErrorLoop:
+		w = errorLoop(&f, in)
+	case model.KindAuthFailure:
+		w = refusal(&f)
+	case model.KindOperatorDown:
+		w = operatorDown(&f, in.Unfinished)
+	case model.KindAPIServerDegraded:
+		w = degraded(&f)
+	}
+	f.Summary, f.Advice, f.Command = w.summary, w.advice, w.command
+	return f
+}
+
+func severity(subject model.Subject, in *fold.Incident) model.Severity {
+	switch in.Kind {
+	case model.KindAPIServerDegraded:
+		return model.SeverityInfo
+	case model.KindAuthFailure:
+		switch in.Cause {
+		case model.CauseExpired, model.CauseBadSignature, model.CauseMalformed, model.CauseRevoked:
+			return model.SeverityCritical
+		}
+	case model.KindStalledRefresh:
+		if !in.Lapsed && (!in.Ongoing || in.Lifetime == 0) {
+			return model.SeverityInfo
+		}
+	case model.KindOverdueReconcile:
+		// Only the JWT of a Token is known to lapse for want of a reconcile.
+		if subject.Controller != model.TokenController {
+			return model.SeverityWarning
+		}
+	}
+	if in.Lapsed {
+		return model.SeverityCritical
+	}
+	return model.SeverityWarning
+}
+
+func isToken(s model.Subject) bool { return s.Controller == model.TokenController }
+
+// named returns the subject as a sentence calls it.
+func named(s model.Subject) string {
+	if isToken(s) {
+		return "Token " + s.String()
+	}
+	return s.String() + " (" + s.Controller + ")"
+}
+
+// at words a time, which may be unknown.
+func at(t model.Time) string {
+	if t.IsZero() {
+		return "at an unknown time"
+	}
+	return "at " + t.Format("2006-01-02 15:04:05") + " UTC"
+}
+
+func sentences(parts ...string) string {
+	var b strings.Builder
+	for _, p := range parts {
+		if p != "" && b.Len() > 0 {
+			b.WriteByte(' ')
+		}
+		b.WriteString(p)
+	}
+	return b.String()
+}
+
+var kubernetesName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
+
+// kubectl returns a command on a Token, or "" if the log gave a name that no
+// Token can have: people paste these commands into a shell.
+func kubectl(verb string, s model.Subject, rest string) string {
+	if !isToken(s) || !kubernetesName.MatchString(s.Name) || !kubernetesName.MatchString(s.Namespace) {
+		return ""
+	}
+	return "kubectl -n " + s.Namespace + " " + verb + " tokens.slinky.slurm.net " + s.Name + " " + rest
+}
+
+func nudgeCommand(s model.Subject) string {
+	return kubectl("annotate", s, `--overwrite tokenwatch/nudge="$(date +%s)"`)
+}

@@ -1,0 +1,161 @@
+package fold
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+const (
+	// sampleLimit is how many lines of one message zap writes in a second before it samples.
+	sampleLimit = 100
+	// activeGap is the longest pause within one span of activity. It is shorter
+	// than the least lateness, so a silence that makes a timer overdue always shows.
+	activeGap = 20 * time.Second
+	// contextKept bounds each of a controller's lists once it is trimmed.
+	contextKept = 512
+)
+
+// Context is what one cluster's logs say about each controller as a whole.
+type Context map[string]*Controller
+
+// Of returns the named controller, which it adds if need be.
+func (c Context) Of(name string) *Controller {
+	if c[name] == nil {
+		c[name] = &Controller{}
+	}
+	return c[name]
+}
+
+// Controller is the background against which its objects' silences are judged.
+// Steps may be noted in any order.
+type Controller struct {
+	Restarts []Instant `json:",omitempty"`
+	Active   []Span    `json:",omitempty"`
+	// Sampled lists the seconds from which the logger may have dropped lines.
+	Sampled []Instant `json:",omitempty"`
+
+	lines map[Instant]*lineCounts
+	// latest spares a lookup for each line of one second.
+	latest       *lineCounts
+	latestSecond Instant
+}
+
+type lineCounts struct{ starts, finishes int32 }
+
+// Note takes one of the controller's steps, each only once. It reports whether
+// that changes what earlier silences prove.
+func (c *Controller) Note(s *Step) (changed bool) {
+	if s.At == 0 {
+		return false
+	}
+	if s.Kind == Working {
+		return insert(&c.Restarts, s.At)
+	}
+	if !s.Kind.Reconcile() {
+		return false
+	}
+	if second := s.At.Second(); c.latest == nil || second != c.latestSecond {
+		if c.lines == nil {
+			c.lines = map[Instant]*lineCounts{}
+		}
+		if c.latest, c.latestSecond = c.lines[second], second; c.latest == nil {
+			c.latest = &lineCounts{}
+			c.lines[second] = c.latest
+			c.noteActive(second)
+		}
+	}
+	count := &c.latest.starts
+	if s.Kind.Finishes() {
+		count = &c.latest.finishes
+	} else if s.Kind != Started {
+		return false
+	}
+	*count++
+	return *count == sampleLimit && insert(&c.Sampled, c.latestSecond)
+}
+
+func insert(sorted *[]Instant, at Instant) bool {
+	i, found := slices.BinarySearch(*sorted, at)
+	if !found {
+		*sorted = slices.Insert(*sorted, i, at)
+	}
+	return !found
+}
+
+func (c *Controller) noteActive(at Instant) {
+	i := c.firstActive(at.Add(-activeGap))
+	if i == len(c.Active) || c.Active[i].From > at.Add(activeGap) {
+		c.Active = slices.Insert(c.Active, i, Span{at, at})
+		return
+	}
+	span := &c.Active[i]
+	span.From, span.To = min(span.From, at), max(span.To, at)
+	if i+1 < len(c.Active) && c.Active[i+1].From <= span.To.Add(activeGap) {
+		span.To = c.Active[i+1].To
+		c.Active = slices.Delete(c.Active, i+1, i+2)
+	}
+}
+
+// firstActive returns the index of the first span that reaches at.
+func (c *Controller) firstActive(at Instant) int {
+	return sort.Search(len(c.Active), func(i int) bool { return c.Active[i].To >= at })
+}
+
+// activeFrom returns the first moment from at on with a reconcile, or 0.
+func (c *Controller) activeFrom(at Instant) Instant {
+	if i := c.firstActive(at); i < len(c.Active) {
+		return max(at, c.Active[i].From)
+	}
+	return 0
+}
+
+// LastActive returns the second of the controller's latest reconcile, or 0.
+func (c *Controller) LastActive() Instant {
+	if len(c.Active) == 0 {
+		return 0
+	}
+	return c.Active[len(c.Active)-1].To
+}
+
+// restartAfter returns the first restart later than at, or 0.
+func (c *Controller) restartAfter(at Instant) Instant {
+	if i, _ := slices.BinarySearch(c.Restarts, at+1); i < len(c.Restarts) {
+		return c.Restarts[i]
+	}
+	return 0
+}
+
+// sampled reports whether lines may be missing from at's second or the next.
+func (c *Controller) sampled(at Instant) bool {
+	i, _ := slices.BinarySearch(c.Sampled, at.Second())
+	return i < len(c.Sampled) && c.Sampled[i] <= at.Add(time.Second)
+}
+
+// Trim forgets the line counts of seconds before at, and all but the latest of the rest.
+func (c *Controller) Trim(at Instant) {
+	for second := range c.lines {
+		if second < at {
+			delete(c.lines, second)
+		}
+	}
+	c.latest = nil
+	c.Restarts, c.Active, c.Sampled = latest(c.Restarts, contextKept), latest(c.Active, contextKept), latest(c.Sampled, contextKept)
+}
+
+// latest returns the last n of s.
+func latest[T any](s []T, n int) []T { return s[max(0, len(s)-n):] }
+
+// Horizon says how far the evidence about one track runs.
+type Horizon struct {
+	// End is how far open incidents run.
+	End Instant
+	// Settled means that a follow-up to the track's last line would have arrived by now.
+	Settled bool
+	// GoesOn is the time of the latest line in the same log.
+	GoesOn Instant
+	// Watched is until when the last Token seen is known to be current, or 0.
+	Watched Instant
+	// WatchedGuess means that Watched was taken from neighbouring lines.
+	WatchedGuess bool
+}

@@ -1,0 +1,172 @@
+package fold
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// maxExpiredSpans bounds the spans that an object lists; its total counts them all.
+const maxExpiredSpans = 64
+
+// credential is what is believed about an object's JWT.
+type credential struct {
+	// Lifetime comes from timers. Exact means from one just after a mint, and
+	// FirstExact is the first such. Guessed means that a mint came before it.
+	Lifetime, FirstExact time.Duration `json:",omitempty"`
+	Exact, Guessed       bool          `json:",omitempty"`
+	// Spec is the lifetime of a Token that was pasted along with the log.
+	Spec time.Duration `json:"-"`
+	// Minted is when the latest mint began. Cycled means that one was followed
+	// by a timer, so the object is meant to refresh.
+	Minted Instant `json:",omitempty"`
+	Cycled bool    `json:",omitempty"`
+
+	Expires Instant     `json:",omitempty"`
+	Basis   model.Basis `json:",omitempty"`
+	// Read means that Expires is from the JWT itself, and will be read again.
+	Read bool `json:",omitempty"`
+	// Endangered means that an incident lies between the last renewal and
+	// Expires, and Stalled that it is a stall. A gap in a log is no outage.
+	Endangered, Stalled bool `json:",omitempty"`
+
+	Refreshes  int           `json:",omitempty"`
+	Rearmed    Instant       `json:",omitempty"`
+	ExpiredFor time.Duration `json:",omitempty"`
+	Expired    []Span        `json:",omitempty"`
+}
+
+// endanger ties the JWT's expiry to an incident that keeps it from being renewed.
+func (c *credential) endanger(in *Incident) {
+	in.Expires, in.Earliest, in.Basis = c.Expires, c.Expires, c.Basis
+	c.Endangered = true
+}
+
+// lifetime prefers the Token's spec, then its timers, then the default.
+func (o *Object) lifetime(env *Env) time.Duration {
+	switch {
+	case o.Watch.Token != nil:
+		return o.Watch.Token.Lifetime
+	case env.Credential == nil:
+		return 0
+	case o.Credential.Spec != 0:
+		return o.Credential.Spec
+	case o.Credential.Lifetime != 0:
+		return o.Credential.Lifetime
+	}
+	return env.Credential.Lifetime
+}
+
+func (o *Object) basis() model.Basis {
+	if o.Watch.Token == nil && o.Credential.Lifetime == 0 && o.Credential.Spec == 0 {
+		return model.BasisAssumed
+	}
+	return model.BasisInferred
+}
+
+func (c *credential) setExact(lifetime time.Duration) {
+	if c.Lifetime, c.Exact = lifetime, true; c.FirstExact == 0 {
+		c.FirstExact = lifetime
+	}
+}
+
+// learn reads the lifetime and the expiry off a timer.
+func (o *Object) learn(s *Step, env *Env) {
+	c, began := &o.Credential, o.Passes.Began
+	c.Rearmed = s.At
+	if s.Expires != 0 {
+		c.setExact(s.Expires.Sub(s.At).Round(time.Second))
+		o.renew(began, s.Expires, model.BasisObserved)
+		return
+	}
+	if env.Credential == nil {
+		return
+	}
+	sinceMint := s.At.Sub(c.Minted)
+	afterMint := c.Minted != 0 && sinceMint <= slack
+	c.Cycled = c.Cycled || afterMint
+	if slices.Contains(env.Credential.FixedTimers, s.Delay) {
+		o.learnFromFixedTimer(s, afterMint, env)
+		return
+	}
+	period := (s.Delay + time.Second - 1).Truncate(time.Second)
+	lifetimeOf := func(period time.Duration) time.Duration {
+		return time.Duration(math.Round(period.Seconds()/env.Credential.RefreshAt)) * time.Second
+	}
+	if afterMint {
+		// A line logged just across the edge of a second is off by one.
+		if found := lifetimeOf(period + sinceMint.Truncate(time.Second)); !c.Exact || (found-c.Lifetime).Abs() > slack || found%(5*time.Second) == 0 {
+			c.setExact(found)
+		}
+	} else if !c.Exact {
+		c.Lifetime = max(c.Lifetime, lifetimeOf(period))
+	}
+	margin := time.Duration(float64(o.lifetime(env)) * (1 - env.Credential.RefreshAt)).Round(time.Second)
+	o.renew(began, s.At.Second().Add(period+margin), model.BasisInferred)
+}
+
+// learnFromFixedTimer takes a timer that only shows that the reconcile went well.
+func (o *Object) learnFromFixedTimer(s *Step, afterMint bool, env *Env) {
+	c, began := &o.Credential, o.Passes.Began
+	switch {
+	case afterMint || s.Delay <= time.Second: // no poll is that short
+		c.Minted = began
+		o.renew(began, began.Second().Add(o.lifetime(env)), o.basis())
+	case c.Expires > s.At:
+		o.renew(began, c.Expires, c.Basis)
+	default:
+		o.renew(began, 0, "")
+	}
+}
+
+// renew notes that from at on the object holds a JWT that lasts until expires.
+func (o *Object) renew(at, expires Instant, basis model.Basis) {
+	c := &o.Credential
+	o.countExpired(at)
+	if o.Lapse != nil {
+		o.Closed, o.Lapse = append(o.Closed, o.Lapse.close(at)), nil
+	}
+	if c.Expires != 0 && expires.Sub(c.Expires) > max(slack, expires.Sub(at)/2) {
+		c.Refreshes++
+	}
+	c.Expires, c.Basis, c.Read, c.Endangered, c.Stalled = expires, basis, false, false, false
+}
+
+// countExpired adds the time until at for which the present JWT was expired.
+func (o *Object) countExpired(at Instant) {
+	c := &o.Credential
+	if at = at.Second(); c.Endangered && c.Expires != 0 && at > c.Expires {
+		c.ExpiredFor += at.Sub(c.Expires)
+		c.Expired = append(slices.Clip(latest(c.Expired, maxExpiredSpans-1)), Span{c.Expires, at})
+	}
+}
+
+// lapse takes a line in which the controller finds its own JWT expired.
+func (o *Object) lapse(s *Step, env *Env) {
+	c := &o.Credential
+	if o.Watch.Token != nil && !o.Watch.Token.Refresh {
+		return
+	}
+	if c.Expires == 0 || c.Expires > s.At {
+		c.Expires, c.Basis = s.At.Second(), model.BasisInferred
+	}
+	c.Endangered = true
+	switch {
+	case o.Stall != nil:
+		o.Stall.Lapsed, o.Stall.Expires, o.Stall.Earliest = true, c.Expires, min(o.Stall.Earliest, c.Expires)
+		o.Stall.cite(s.mark())
+	case !c.Stalled && o.Lapse == nil:
+		o.openLapse(s.At, s.mark(), env)
+		o.Lapse.Log = true
+	}
+}
+
+func (o *Object) openLapse(detected Instant, evidence Mark, env *Env) {
+	o.Lapse = &Incident{
+		Kind: model.KindTokenExpired, Start: o.Credential.Expires, Detected: detected,
+		Lapsed: true, Confirmed: true, Lifetime: o.lifetime(env), Count: 1, Evidence: []Mark{evidence},
+	}
+	o.Credential.endanger(o.Lapse)
+}

@@ -1,0 +1,90 @@
+package fold
+
+import (
+	"slices"
+	"time"
+
+	"tokenwatch/model"
+)
+
+const (
+	// loopLength is how many failures in a row make an error loop.
+	loopLength = 3
+	// maxBackoff is controller-runtime's longest wait after an error, and a margin.
+	// Many operators log no success, so a longer silence has to stand for one.
+	maxBackoff = 1000*time.Second + 3*time.Minute
+)
+
+// failures follows the reconciles that failed in a row.
+type failures struct {
+	// Loop is open from the first failure, and reported from the third.
+	Loop *Incident `json:",omitempty"`
+	// Pass and Rules tell a further line about the latest failure from a new one.
+	Pass  uint64   `json:",omitempty"`
+	Rules []string `json:",omitempty"`
+	// Until is when the next attempt is due at the latest.
+	Until Instant `json:",omitempty"`
+}
+
+func (f *failures) repeats(s *Step) bool {
+	if f.Loop == nil || slices.Contains(f.Rules, s.Rule) {
+		return false
+	}
+	if s.Pass != 0 && f.Pass != 0 {
+		return s.Pass == f.Pass
+	}
+	return s.At.Sub(f.Loop.Last) <= slack
+}
+
+func (o *Object) fail(s *Step, env *Env) {
+	f := &o.Failures
+	if f.Loop != nil && s.At > f.Until {
+		o.endLoop(f.Loop.Last)
+	}
+	if f.repeats(s) {
+		f.Rules = append(slices.Clip(f.Rules), s.Rule)
+		if s.Pass == 0 {
+			o.Passes.Count--
+		}
+	} else {
+		if f.Loop == nil {
+			f.Loop = &Incident{Kind: model.KindErrorLoop, Cause: model.CauseUnknown, Start: s.At, Log: true, Confirmed: true}
+		}
+		f.Pass, f.Rules = s.Pass, []string{s.Rule}
+		f.Loop.cite(s.mark())
+		if f.Loop.Count++; f.Loop.Count == loopLength {
+			f.Loop.Detected, f.Loop.Lifetime = s.At, o.lifetime(env)
+			o.Credential.endanger(f.Loop)
+		}
+	}
+	f.Loop.Last, f.Until = s.At, s.At.Add(maxBackoff+s.Delay)
+	if s.Cause != model.CauseUnknown {
+		f.Loop.Cause = s.Cause
+	}
+	if s.Cause == model.CauseExpired && env.Credential != nil {
+		o.lapse(s, env)
+	}
+	o.Promise.Streak, o.Promise.Classic = 0, 0 // the retry takes the timer's place
+	o.endLoggedStall(s)
+	if in, c := o.Stall, &o.Credential; in != nil && f.Loop.Count >= loopLength {
+		if in.Cause = f.Loop.Cause; !in.Log && !c.Read { // so nothing was minted
+			in.Expires, c.Expires = in.Earliest, in.Earliest
+		}
+	}
+}
+
+// succeed ends the run of failures.
+func (o *Object) succeed(s *Step) {
+	if f := &o.Failures; f.Loop != nil && s.At > f.Until {
+		o.endLoop(f.Loop.Last)
+	} else if f.Loop != nil {
+		o.endLoop(s.At)
+	}
+}
+
+func (o *Object) endLoop(at Instant) {
+	if loop := o.Failures.Loop; loop.Count >= loopLength {
+		o.Closed = append(o.Closed, loop.close(at))
+	}
+	o.Failures = failures{}
+}

@@ -1,0 +1,130 @@
+package fold
+
+import (
+	"time"
+
+	"tokenwatch/model"
+)
+
+// Result is an object as it stands at a horizon.
+type Result struct {
+	// Object lacks only its subject.
+	Object    model.Object
+	Incidents []Incident
+}
+
+// Finish returns what holds at h. It leaves o as it is.
+func (o *Object) Finish(h Horizon, env *Env) Result {
+	end := *o
+	end.Stall, end.Lapse, end.Failures.Loop = o.Stall.clone(), o.Lapse.clone(), o.Failures.Loop.clone()
+	end.Closed = o.Closed[:len(o.Closed):len(o.Closed)]
+	h.End = max(h.End, o.Last)
+	open := end.openIncidents(h, env)
+	if !end.Deleted {
+		end.countExpired(h.End)
+	}
+	return Result{Object: end.describe(h, open, env), Incidents: append(end.Closed, open...)}
+}
+
+func (o *Object) openIncidents(h Horizon, env *Env) (open []Incident) {
+	if o.Bare.Set && h.Settled {
+		o.stallFromLog(env)
+	}
+	if o.Resumed.Set && o.Stall != nil && !o.Stall.Cluster {
+		o.Stall.Confirmed = o.Stall.Confirmed || o.Credential.Cycled
+		o.Stall.cite(o.Resumed)
+		o.closeStall(o.Resumed.At)
+	}
+	if h.Watched != 0 {
+		o.suspect(h.Watched, env)
+	}
+	if in := o.Stall; in != nil {
+		if in.Log {
+			in.Confirmed = in.Confirmed || o.Credential.Cycled && h.GoesOn >= in.Detected
+		} else if !h.WatchedGuess {
+			in.Confirmed = h.Watched >= min(in.Start.Add(pollDoubt), in.Earliest)
+		}
+		open = append(open, in.open(h.End))
+	}
+	if in := o.overdue(h.GoesOn, env); in != nil {
+		if restart := env.Controller.restartAfter(in.Start); restart != 0 {
+			o.Closed = append(o.Closed, in.close(restart))
+		} else {
+			open = append(open, in.open(h.End))
+		}
+	}
+	if f := &o.Failures; f.Loop != nil && h.GoesOn > f.Until {
+		o.endLoop(f.Loop.Last)
+	} else if f.Loop != nil && f.Loop.Count >= loopLength {
+		open = append(open, f.Loop.open(h.End))
+	}
+	if o.lapseIfRead(h.End, env); o.Lapse != nil {
+		open = append(open, o.Lapse.open(h.End))
+	}
+	return open
+}
+
+func (o *Object) describe(h Horizon, open []Incident, env *Env) model.Object {
+	c := &o.Credential
+	obj := model.Object{
+		Reconciles: o.Passes.Count, Refreshes: c.Refreshes, Stalls: o.Stalls,
+		LifetimeSeconds: int64(o.lifetime(env) / time.Second), ExpiredSeconds: int64(c.ExpiredFor / time.Second),
+		ExpiresAt: c.Expires.Time(), RearmedAt: c.Rearmed.Time(), From: o.First.Time(), To: h.End.Time(),
+		Expired: make([]model.Span, len(c.Expired)), Activity: make([]model.Beat, len(o.Passes.Beats)),
+	}
+	if obj.LifetimeSeconds == 0 {
+		obj.LifetimeSeconds = int64(c.Lifetime / time.Second)
+	}
+	for i, s := range c.Expired {
+		obj.Expired[i] = model.Span{From: s.From.Time(), To: s.To.Time()}
+		if s.From < o.First {
+			obj.From = min(s.From, InstantOf(obj.From.Time)).Time()
+		}
+	}
+	for i, b := range o.Passes.Beats {
+		obj.Activity[i] = model.Beat{First: b.First.Time(), Last: b.Last.Time(), Count: b.Count}
+	}
+	obj.State, obj.Remark = o.state(h, open)
+	return obj
+}
+
+func (o *Object) state(h Horizon, open []Incident) (model.State, string) {
+	c, token, p := &o.Credential, o.Watch.Token, &o.Promise
+	paused := ""
+	if token != nil && !token.Refresh {
+		paused = "spec.refresh is false, so its JWT is meant to expire"
+	} else if token != nil && token.Paused != "" {
+		paused = "repair is paused: " + token.Paused
+	}
+	watched := h.Watched >= h.End.Add(-minLateness) && h.Watched != 0
+	switch {
+	case o.Deleted || token != nil && token.Deleting:
+		return model.StateUnknown, "deleted"
+	case o.Lapse != nil || len(open) > 0 && c.Endangered && c.Expires != 0 && h.End.Second() > c.Expires:
+		return model.StateExpired, paused
+	case paused != "":
+		return model.StatePaused, paused
+	case o.Failures.Loop != nil && o.Failures.Loop.Count >= loopLength:
+		return model.StateFailing, ""
+	case len(open) > 0:
+		return model.StateStalled, ""
+	case token != nil && token.IssuedAt.IsZero():
+		return model.StateUnknown, "the operator has not minted a JWT yet"
+	case o.Failures.Loop != nil:
+		return model.StateUnknown, "its last reconcile failed"
+	case c.Read || token != nil && watched || token != nil && h.End != 0 && h.End < o.Watch.due():
+		return model.StateHealthy, ""
+	case token != nil && o.Passes.Count == 0:
+		return model.StateUnknown, "nothing shows whether its refresh is on time"
+	case p.Pending && h.End > p.deadline():
+		return model.StateUnknown, "its log ends before its next reconcile"
+	case !o.Passes.Finishes:
+		return model.StateUnknown, "no reconcile is seen to finish"
+	case c.Expires != 0 && !p.Pending && h.End.Sub(o.Passes.Finished) > minLateness:
+		return model.StateUnknown, "lines may be missing after its last reconcile"
+	}
+	return model.StateHealthy, ""
+}
+
+// Unfinished returns the first lines of the reconciles that are not seen to end.
+func (o *Object) Unfinished() [2]Mark { return [2]Mark{o.Passes.Abandoned, o.Passes.Running} }

@@ -1,0 +1,77 @@
+package fold
+
+import (
+	"slices"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// maxEvidence bounds the lines kept for one incident.
+const maxEvidence = 6
+
+// Incident is the facts of a finding, before they are put into words.
+type Incident struct {
+	Kind  model.Kind
+	Cause model.Cause `json:",omitempty"`
+
+	Start, Detected Instant
+	// End is 0 unless it is known to have ended then. Last is when it was last seen to hold.
+	End, Last Instant `json:",omitempty"`
+	Ongoing   bool    `json:",omitempty"`
+
+	// Expires and Earliest bound the credential's expiry; Lapsed means that it did expire.
+	Expires, Earliest Instant       `json:",omitempty"`
+	Basis             model.Basis   `json:",omitempty"`
+	Lapsed            bool          `json:",omitempty"`
+	Lifetime          time.Duration `json:",omitempty"`
+
+	// Log and Cluster are its witnesses.
+	Log, Cluster bool `json:",omitempty"`
+	Confirmed    bool `json:",omitempty"`
+	// Pinned means that Start was reported live, and so must not move.
+	Pinned bool `json:",omitempty"`
+
+	Count    int    `json:",omitempty"`
+	Evidence []Mark `json:",omitempty"`
+	// Unfinished are the reconciles that an operator's exit cut short.
+	Unfinished []model.Subject `json:",omitempty"`
+}
+
+func (in *Incident) clone() *Incident {
+	if in == nil {
+		return nil
+	}
+	c := *in
+	c.Evidence = slices.Clip(c.Evidence)
+	return &c
+}
+
+// cite adds evidence. When that is full, the last place goes to the newest line.
+func (in *Incident) cite(m Mark) {
+	if !m.Set || m.Text == "" && len(in.Evidence) > 0 || slices.Contains(in.Evidence, m) {
+		return
+	}
+	// Copies of a state share their evidence, so it is never changed in place.
+	in.Evidence = append(slices.Clip(in.Evidence[:min(len(in.Evidence), maxEvidence-1)]), m)
+}
+
+// close ends the incident at the given time.
+func (in *Incident) close(at Instant) Incident {
+	in.End = max(at, in.Start)
+	in.reach(in.End)
+	in.Ongoing = false
+	return *in
+}
+
+// open returns the incident as still holding at the given time.
+func (in *Incident) open(at Instant) Incident {
+	in.reach(at)
+	in.Ongoing = true
+	return *in
+}
+
+func (in *Incident) reach(at Instant) {
+	in.Last = max(at, in.Start)
+	in.Lapsed = in.Lapsed || in.Expires != 0 && in.Last > in.Expires
+}

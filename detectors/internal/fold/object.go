@@ -1,0 +1,150 @@
+package fold
+
+import (
+	"slices"
+	"time"
+
+	"tokenwatch/detectors/internal/rule"
+	"tokenwatch/model"
+)
+
+// Env is what an object's fold knows beyond its own steps.
+type Env struct {
+	// Credential is nil unless the controller is known to refresh one.
+	Credential *rule.Credential
+	Controller *Controller
+	// Unread are spans whose lines have not been seen.
+	Unread []Span
+}
+
+// unseen reports whether a line between from and to could have gone unnoticed.
+func (e *Env) unseen(from, to Instant) bool {
+	return e.Controller.sampled(from) || slices.ContainsFunc(e.Unread, func(s Span) bool { return s.From <= to && s.To >= from })
+}
+
+// Object is the fold of one object's steps.
+type Object struct {
+	First, Last Instant
+	Deleted     bool `json:",omitempty"`
+
+	Passes     passes
+	Promise    promise    `json:",omitzero"`
+	Bare       bare       `json:",omitzero"`
+	Credential credential `json:",omitzero"`
+	Watch      watch      `json:",omitzero"`
+	Failures   failures   `json:",omitzero"`
+
+	// Stall and Lapse are open incidents.
+	Stall, Lapse *Incident `json:",omitempty"`
+	// Resumed is the first line after the open stall, while that reconcile's outcome is unknown.
+	Resumed    Mark    `json:",omitzero"`
+	Stalls     int     `json:",omitempty"`
+	StallEnded Instant `json:",omitempty"`
+
+	// Closed holds the incidents that are over, for the caller to take.
+	Closed []Incident `json:"-"`
+}
+
+// Clone returns a copy that can be folded further on its own.
+func (o *Object) Clone() Object {
+	c := *o
+	c.Stall, c.Lapse, c.Failures.Loop = o.Stall.clone(), o.Lapse.clone(), o.Failures.Loop.clone()
+	c.Closed, c.Credential.Expired = slices.Clip(o.Closed), slices.Clip(o.Credential.Expired)
+	c.Passes.Beats = slices.Clone(o.Passes.Beats)
+	return c
+}
+
+// Fold returns the state after steps. If a stall came before the lifetime was
+// known, it folds again with the lifetime that was learned later.
+func (o *Object) Fold(steps []Step, env *Env) Object {
+	run := func(seed time.Duration) Object {
+		next := o.Clone()
+		if next.Credential.Guessed = false; seed != 0 {
+			next.Credential.Lifetime, next.Credential.Exact = seed, true
+		}
+		for i := range steps {
+			next.apply(&steps[i], env)
+		}
+		return next
+	}
+	next := run(0)
+	if c := &next.Credential; c.Guessed && c.Exact {
+		return run(c.FirstExact)
+	}
+	return next
+}
+
+func (o *Object) apply(s *Step, env *Env) {
+	if o.First == 0 {
+		o.First = s.At
+	}
+	o.Last = max(o.Last, s.At)
+	if s.Kind.Reconcile() {
+		o.applyLine(s, env)
+		return
+	}
+	if o.Bare.Set && (s.Kind == Sighted || s.Kind == Nudged || s.At.Sub(o.Bare.At) >= o.grace(env)) {
+		o.stallFromLog(env)
+	}
+	switch s.Kind {
+	case Observed:
+		o.observe(s, env)
+	case Sighted:
+		o.sight(s, env)
+	case JWT:
+		o.readJWT(s, env)
+	case Gone:
+		o.remove(s)
+		o.Watch = watch{}
+	}
+}
+
+func (o *Object) applyLine(s *Step, env *Env) {
+	// Several loggers may report one reconcile; only another one is a follow-up.
+	if o.Bare.Set && s.Pass != 0 && s.Pass == o.Bare.Pass && (s.Kind == Started || s.Kind == NoTimer) {
+		return
+	}
+	o.settleBare(s, env)
+	o.settlePromise(s, env)
+	o.Passes.note(s)
+	if o.Stall != nil && !o.Resumed.Set {
+		o.Resumed = s.mark()
+	}
+	switch s.Kind {
+	case Timer:
+		o.succeed(s)
+		o.Deleted = false
+		o.endStall(s)
+		o.Promise.arm(s)
+		o.learn(s, env)
+	case NoTimer:
+		o.succeed(s)
+		o.finishBare(s, env)
+	case Done:
+		o.succeed(s)
+		o.endLoggedStall(s)
+	case Failed:
+		o.fail(s, env)
+	case Lapsed:
+		o.lapse(s, env)
+		o.Credential.Minted = o.Passes.Began
+	case Deleted:
+		o.remove(s)
+	case Late:
+		o.late(s)
+	}
+}
+
+// remove ends everything that was open about an object that no longer exists.
+func (o *Object) remove(s *Step) {
+	o.Resumed = Mark{}
+	o.endStall(s)
+	o.succeed(s)
+	o.renew(s.At, 0, "")
+	o.Deleted, o.Bare, o.Promise = true, bare{}, promise{}
+}
+
+func (o *Object) grace(env *Env) time.Duration { return model.Grace(o.lifetime(env)) }
+
+// GraceEnds returns when the latest timerless reconcile, if it awaits a follow-up, becomes a stall.
+func (o *Object) GraceEnds(env *Env) Instant { return o.Bare.At.Add(o.grace(env)) }

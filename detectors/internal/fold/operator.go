@@ -1,0 +1,94 @@
+package fold
+
+import (
+	"slices"
+	"time"
+
+	"tokenwatch/model"
+)
+
+const (
+	// shutdown is how long an exit may go on being logged, reconciles included.
+	shutdown = time.Minute
+	// longestReconcile is how long before an exit a reconcile may have begun and still count as cut short.
+	longestReconcile = 10 * time.Minute
+)
+
+// Operator is the fold of the exits and starts of a cluster's operators.
+type Operator struct {
+	Down *Incident `json:",omitempty"`
+	// Closed holds the incidents that are over, for the caller to take.
+	Closed []Incident `json:"-"`
+}
+
+// Fold returns the state after steps.
+func (o *Operator) Fold(steps []Step, context Context) Operator {
+	next := Operator{Down: o.Down.clone(), Closed: slices.Clip(o.Closed)}
+	for i := range steps {
+		next.apply(&steps[i], context)
+	}
+	return next
+}
+
+func (o *Operator) apply(s *Step, context Context) {
+	o.endIfWorking(s.At, context)
+	in := o.Down
+	switch {
+	case s.Kind == Working && in != nil:
+		in.cite(s.mark())
+		o.end(s.At)
+	case s.Kind == Recovered && in != nil && in.Cause == model.CausePanic && s.At.Sub(in.Start) <= slack:
+		o.Down = nil
+	case s.Kind == Stopped && in == nil:
+		o.Down = &Incident{
+			Kind: model.KindOperatorDown, Cause: s.Cause, Start: s.At, Detected: s.At, Last: s.At,
+			Log: true, Confirmed: true, Count: 1, Evidence: []Mark{s.mark()},
+		}
+	case s.Kind == Stopped:
+		if s.At.Sub(in.Last) > shutdown { // it came up and fell again, without doing any work
+			in.Count++
+		}
+		if in.Last = s.At; in.Cause == model.CauseUnknown {
+			in.Cause = s.Cause
+		}
+		in.cite(s.mark())
+	}
+}
+
+// endIfWorking ends the outage at the first reconcile after it and before until,
+// for logs that lack the lines of a start.
+func (o *Operator) endIfWorking(until Instant, context Context) {
+	if o.Down == nil || o.Down.Last == 0 {
+		return
+	}
+	first := until.Second()
+	for _, c := range context {
+		if at := c.activeFrom(o.Down.Last.Add(shutdown)); at != 0 {
+			first = min(first, at)
+		}
+	}
+	if first < until.Second() {
+		o.end(first)
+	}
+}
+
+func (o *Operator) end(at Instant) {
+	o.Closed, o.Down = append(o.Closed, o.Down.close(at)), nil
+}
+
+// Finish returns the incidents as they stand at h. It leaves o as it is.
+func (o *Operator) Finish(h Horizon, context Context) []Incident {
+	end := o.Fold(nil, context)
+	if end.endIfWorking(h.End.Add(time.Second), context); end.Down != nil {
+		return append(end.Closed, end.Down.open(h.End))
+	}
+	return slices.Clone(end.Closed)
+}
+
+// CutShort adds a reconcile that never finished to the exit that explains it, if this is one.
+func (in *Incident) CutShort(subject model.Subject, began Mark) {
+	if in.Kind == model.KindOperatorDown && began.Set && began.At <= in.Start && in.Start.Sub(began.At) < longestReconcile {
+		in.Unfinished = append(slices.Clip(in.Unfinished), subject)
+		in.cite(began)
+	}
+}

@@ -1,0 +1,74 @@
+package fold
+
+import "time"
+
+const (
+	// slack absorbs the rounding of stamps to whole seconds, on both sides of a comparison.
+	slack = 2 * time.Second
+	// maxBeats bounds what is kept for drawing a timeline.
+	maxBeats = 48
+)
+
+// passes counts an object's reconciles, however many lines each one writes.
+type passes struct {
+	Count int
+	// ID and Began belong to the latest reconcile.
+	ID    uint64 `json:",omitempty"`
+	Began Instant
+	// Running is its first line, until it finishes.
+	Running Mark `json:",omitzero"`
+	// Abandoned is the first line of the latest that never finished.
+	Abandoned Mark `json:",omitzero"`
+	// Finished is when the latest one ended.
+	Finished Instant `json:",omitempty"`
+	Finishes bool    `json:",omitempty"`
+	Beats    []beat  `json:",omitempty"`
+}
+
+// beat is a run of evenly spaced reconciles.
+type beat struct {
+	First, Last Instant
+	Count       int
+}
+
+func (p *passes) note(s *Step) {
+	var another bool
+	switch {
+	case s.Pass != 0 && p.ID != 0:
+		another = s.Pass != p.ID && (s.Kind == Started || !p.Running.Set || s.At.Sub(p.Began) > slack)
+	case s.Kind == Started:
+		another = true
+	default:
+		another = !p.Running.Set
+	}
+	if another {
+		if p.Running.Set && s.At.Sub(p.Began) > slack {
+			p.Abandoned = p.Running
+		}
+		p.Count++
+		p.ID, p.Began, p.Running = s.Pass, s.At.Add(-s.Took), s.mark()
+		p.beat(s.At)
+	}
+	if s.Kind.Finishes() || s.Kind == Late {
+		p.Running, p.Finished, p.Finishes = Mark{}, s.At, true
+	}
+}
+
+func (p *passes) beat(at Instant) {
+	if at == 0 {
+		return
+	}
+	if n := len(p.Beats); n > 0 {
+		b := &p.Beats[n-1]
+		gap := at.Sub(b.Last)
+		if gap <= slack {
+			return
+		}
+		if b.Count == 1 || (gap-b.Last.Sub(b.First)/time.Duration(b.Count-1)).Abs() <= slack {
+			b.Last = at
+			b.Count++
+			return
+		}
+	}
+	p.Beats = append(latest(p.Beats, maxBeats-1), beat{at, at, 1})
+}

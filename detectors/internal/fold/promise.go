@@ -1,0 +1,86 @@
+package fold
+
+import (
+	"time"
+
+	"tokenwatch/model"
+)
+
+// minLateness is how late any timer may be before it counts as missed.
+const minLateness = 30 * time.Second
+
+// promise is the latest timer that the controller logged.
+type promise struct {
+	Mark
+	Pass  uint64 `json:",omitempty"`
+	Delay time.Duration
+	// Pending means that no reconcile has happened since.
+	Pending bool `json:",omitempty"`
+	// Classic is what the classic work queue still has armed: it keeps the
+	// earlier of two timers, where the priority queue keeps the later.
+	Classic Instant
+	// Streak counts the reconciles in a row that ended with a timer.
+	Streak int
+}
+
+func (p *promise) due() Instant { return p.At.Add(p.Delay) }
+
+func (p *promise) deadline() Instant { return p.due().Add(max(minLateness, p.Delay/10)) }
+
+func (p *promise) arm(s *Step) {
+	if s.Pass == 0 || s.Pass != p.Pass {
+		p.Streak++
+	}
+	p.Mark, p.Pass, p.Delay, p.Pending = s.mark(), s.Pass, s.Delay, s.At != 0
+	if p.Classic <= s.At.Add(slack) || p.due() < p.Classic {
+		p.Classic = p.due()
+	}
+}
+
+// settlePromise judges the pending timer by the reconcile that s belongs to.
+func (o *Object) settlePromise(s *Step, env *Env) {
+	p := &o.Promise
+	if !p.Pending || s.Kind == Done && s.Pass != 0 && s.Pass == p.Pass {
+		return
+	}
+	began := s.At.Add(-s.Took)
+	if in := o.overdue(began, env); in != nil {
+		in.cite(s.mark())
+		o.Closed = append(o.Closed, in.close(began))
+	}
+	p.Pending = false
+}
+
+// overdue returns an incident if the pending timer had been missed by until,
+// under both kinds of work queue.
+func (o *Object) overdue(until Instant, env *Env) *Incident {
+	p := &o.Promise
+	deadline := p.deadline()
+	if !p.Pending || until <= deadline || env.unseen(p.due(), deadline) {
+		return nil
+	}
+	if restart := env.Controller.restartAfter(p.At); restart != 0 && restart <= deadline {
+		return nil
+	}
+	in := &Incident{Kind: model.KindOverdueReconcile, Start: p.due(), Detected: deadline, Log: true, Count: 1, Evidence: []Mark{p.Mark}}
+	if active := env.Controller.activeFrom(p.due().Add(slack)); active == 0 || active >= deadline.Second() {
+		in.Cause = model.CauseTimersMissed
+	} else if o.Stall != nil {
+		return nil // the cluster has already said so
+	}
+	o.Credential.endanger(in)
+	return in
+}
+
+// late takes a line that itself says how late its work is.
+func (o *Object) late(s *Step) {
+	// Certificates and the like are renewed by the day, so minutes mean nothing.
+	const tolerance = time.Hour
+	if s.At.Sub(s.From) > tolerance {
+		in := Incident{
+			Kind: model.KindOverdueReconcile, Start: s.From, Detected: s.At, Log: true, Confirmed: true, Count: 1,
+			Evidence: []Mark{s.mark()},
+		}
+		o.Closed = append(o.Closed, in.close(s.At))
+	}
+}

@@ -1,0 +1,160 @@
+package fold
+
+import (
+	"time"
+
+	"tokenwatch/model"
+)
+
+// pollDoubt is how long a lagging status may only mean that the operator polls,
+// as v1.0 does every 30 s.
+const pollDoubt = time.Minute
+
+// watch is the cluster's testimony.
+type watch struct {
+	Token *model.Token `json:",omitempty"`
+	// Seen is the latest observation, and Read that of the JWT.
+	Seen, Read Mark `json:",omitzero"`
+	// MintedWith is the lifetime of the JWT of IssuedAt, which an edit does not change.
+	MintedWith time.Duration `json:",omitempty"`
+	// Changed is when the operator was last given something new to do.
+	Changed Instant `json:",omitempty"`
+}
+
+func (w *watch) expires() Instant { return InstantOf(w.Token.IssuedAt).Add(w.MintedWith) }
+
+func (w *watch) due() Instant { return w.expires().Add(-w.Token.Lifetime / 5) }
+
+func (w *watch) refreshing() bool {
+	return w.Token != nil && w.Token.Refresh && !w.Token.Deleting && !w.Token.IssuedAt.IsZero()
+}
+
+// rulesOut reports whether the Token shows that no refresh was lost at the given time.
+func (w *watch) rulesOut(at Instant) bool {
+	return w.Token != nil && (!w.Token.Refresh || w.Token.Deleting || w.due() > at.Add(slack))
+}
+
+func (o *Object) observe(s *Step, env *Env) {
+	w, was, now := &o.Watch, o.Watch.Token, s.Token
+	if now == nil {
+		return
+	}
+	moved := was == nil || !was.IssuedAt.Equal(now.IssuedAt) || was.UID != now.UID
+	if was != nil && (moved || was.Lifetime != now.Lifetime || was.Refresh != now.Refresh) {
+		w.Changed = s.At
+	}
+	if w.Token, w.Seen, o.Deleted = now, s.mark(), false; moved {
+		w.MintedWith = now.Lifetime
+	}
+	o.Credential.setExact(now.Lifetime)
+	issued := InstantOf(now.IssuedAt)
+
+	if in := o.Stall; in != nil {
+		switch {
+		case !now.Refresh && !in.Cluster: // what the log showed was no stall
+			o.Stall, o.Stalls, o.Credential.Endangered = nil, o.Stalls-1, false
+		case !now.Refresh || now.Deleting || moved && was != nil || w.due() > in.Start.Add(slack) && !in.Cluster:
+			end := s.At
+			if issued > in.Start.Add(slack) {
+				end = min(end, issued)
+			}
+			in.Confirmed = in.Confirmed || in.Log && in.Cluster
+			in.cite(w.Seen)
+			o.closeStall(end)
+			o.renew(end, o.Credential.Expires, o.Credential.Basis)
+			o.Credential.Expires = max(o.Credential.Expires, end.Second()) // so that no second is counted twice
+		}
+	}
+	if !moved || issued == 0 {
+		return
+	}
+	if was != nil {
+		o.Credential.Rearmed = s.At
+		o.succeed(s)
+	}
+	if issued > o.Promise.At {
+		o.Promise.Pending = o.Promise.Pending && issued > o.Promise.deadline()
+	}
+	if o.Stall == nil && w.expires() > o.Credential.Expires.Add(slack) || o.Credential.Expires == 0 {
+		o.renew(min(s.At, issued), w.expires(), model.BasisInferred)
+	}
+	if was == nil && o.Stall != nil && s.At != 0 {
+		o.suspect(s.At, env)
+	}
+}
+
+// suspect opens a stall if the Token's refresh is overdue at the given time, or
+// joins the cluster as a witness to the one that is open.
+func (o *Object) suspect(at Instant, env *Env) {
+	w, grace := &o.Watch, o.grace(env)
+	if !w.refreshing() || at < w.due().Add(grace) {
+		return
+	}
+	if in := o.Stall; in != nil {
+		if !in.Cluster {
+			in.Cluster, in.Confirmed = true, true
+			in.cite(w.Seen)
+		}
+		return
+	}
+	start := max(w.due(), o.StallEnded)
+	// A timer outranks the lagging status if it will fire in time, or follows the refresh.
+	if p := &o.Promise; p.Set && p.due() > start.Add(slack) && (p.due() <= w.expires() || p.At.Add(slack) >= w.due()) {
+		start = p.due()
+	}
+	if at < max(start, w.Changed).Add(grace) {
+		return
+	}
+	o.openStall(start, start.Add(grace))
+	in, c := o.Stall, &o.Credential
+	in.Cluster, in.Lifetime, in.Evidence = true, w.Token.Lifetime, []Mark{w.Seen}
+	earliest := max(w.expires(), c.Expires)
+	if o.Failures.Loop != nil {
+		in.Cause = o.Failures.Loop.Cause
+	} else if !c.Read {
+		// The operator most likely minted, and then lost its timer.
+		c.Expires, c.Basis = max(c.Expires, start.Second().Add(w.Token.Lifetime)), model.BasisInferred
+	}
+	c.endanger(in)
+	in.Earliest, c.Stalled = min(earliest, in.Expires), true
+}
+
+// sight replays the moment at which the live service reported a stall, so that
+// it keeps its start whichever witness's evidence comes first in time.
+func (o *Object) sight(s *Step, env *Env) {
+	if s.Token != nil {
+		o.suspect(s.At, env)
+	}
+	if in := o.Stall; in != nil && !in.Pinned && s.From != 0 {
+		in.Start, in.Detected, in.Pinned = s.From, s.From.Add(o.grace(env)), true
+	}
+}
+
+// readJWT takes an expiry that was read from the JWT itself.
+func (o *Object) readJWT(s *Step, env *Env) {
+	c := &o.Credential
+	if c.Read && s.Expires == c.Expires {
+		return
+	}
+	o.lapseIfRead(s.At, env)
+	if in := o.Stall; in != nil {
+		in.reach(s.At)
+	}
+	o.renew(s.At, s.Expires, model.BasisObserved)
+	if c.Read, o.Watch.Read, o.Deleted = true, s.mark(), false; s.From != 0 && o.Watch.Token == nil {
+		c.setExact(s.Expires.Sub(s.From))
+	}
+	if o.Stall != nil {
+		c.endanger(o.Stall)
+		c.Stalled = true
+	}
+}
+
+// lapseIfRead opens an incident if a JWT that was read has expired by the given time.
+func (o *Object) lapseIfRead(at Instant, env *Env) {
+	w, c := &o.Watch, &o.Credential
+	if c.Read && c.Expires != 0 && at.Second() > c.Expires && o.Stall == nil && o.Lapse == nil && (w.Token == nil || w.Token.Refresh) {
+		o.openLapse(c.Expires, w.Read, env)
+		o.Lapse.Cluster = true
+	}
+}

@@ -1,0 +1,71 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+
+	"tokenwatch/detectors/internal/fold"
+)
+
+// Track is a track with its histories; the last is the latest.
+type Track struct {
+	fold.Track
+	Histories []*History
+}
+
+// Assembly is all inputs, sorted out.
+type Assembly struct {
+	Tracks []*Track
+	// Undated counts the pasted Tokens of which nothing tells when they were
+	// taken, and Guessed those that were dated by the logs around them.
+	Undated, Guessed int
+}
+
+// Assemble consumes logs. Open incidents run until now, unless that is 0.
+func Assemble(logs []*Log, now fold.Instant) Assembly {
+	var a Assembly
+	index := map[fold.Track]*Track{}
+	track := func(key fold.Track) *Track {
+		if index[key] == nil {
+			index[key] = &Track{Track: key}
+			a.Tracks = append(a.Tracks, index[key])
+		}
+		return index[key]
+	}
+	var latest fold.Instant
+	for _, l := range logs {
+		l.orient()
+		latest = max(latest, l.To)
+		for _, p := range l.order {
+			t := track(p.track)
+			t.Histories = append(t.Histories, p.split(l)...)
+		}
+	}
+	for _, t := range a.Tracks {
+		t.Histories = combine(t.Track, t.Histories)
+		for _, h := range t.Histories {
+			if h.setHorizon(logs); t.Kind != fold.ObjectTrack && h.Last() != 0 {
+				h.Horizon.End = max(latest, now)
+			}
+		}
+	}
+	for _, l := range logs {
+		for _, s := range l.snapshots {
+			at, guess := l.taken(&s.step, logs, now)
+			if at == 0 {
+				a.Undated++
+			} else if guess {
+				a.Guessed++
+			}
+			t := track(fold.TrackOf(fold.Observed, s.subject))
+			t.Histories = attach(t.Histories, s.step, at, guess)
+		}
+	}
+	for _, t := range a.Tracks {
+		slices.SortStableFunc(t.Histories, func(a, b *History) int { return cmp.Compare(a.Last(), b.Last()) })
+		if h := t.Histories[len(t.Histories)-1]; now != 0 && h.Last() != 0 {
+			h.Horizon.End = now
+		}
+	}
+	return a
+}

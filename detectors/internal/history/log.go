@@ -1,0 +1,163 @@
+// Package history sorts the events of finished inputs into histories.
+//
+// A paste may join excerpts, run backwards or repeat itself, and several files
+// may overlap. This package undoes all that, so that each fold sees one
+// object's steps once each, in order.
+package history
+
+import (
+	"time"
+
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/model"
+)
+
+// maxText bounds the text kept of one line.
+const maxText = 4096
+
+// Log gathers one input, in the order in which it is written.
+type Log struct {
+	Name string
+	// From and To are the earliest and the latest time seen.
+	From, To fold.Instant
+
+	pieces    map[pieceKey]*piece
+	order     []*piece
+	marks     []mark
+	clocks    []mark
+	snapshots []snapshot
+	seq       int32
+	votes     votes
+	// plain is the detail of every step whose text is not kept.
+	plain *fold.Detail
+	runs  []run
+}
+
+// NewLog returns an empty log.
+func NewLog(name string) *Log {
+	return &Log{Name: name, pieces: map[pieceKey]*piece{}, plain: &fold.Detail{Source: name}}
+}
+
+// mark is the time of a record, whether or not it meant anything.
+type mark struct {
+	seq    int32
+	at     fold.Instant
+	format model.Format
+}
+
+// pieceKey tells apart the sequences whose order says something. Lines without
+// a time cannot be placed among those with one.
+type pieceKey struct {
+	track   fold.Track
+	stream  string
+	untimed bool
+}
+
+// piece is the steps of one track from one writer.
+type piece struct {
+	pieceKey
+	format model.Format
+	steps  []fold.Step
+	votes  votes
+	// text is the last step's, until the next shows whether it is worth keeping.
+	text      []byte
+	surprised bool
+}
+
+// Tick notes the next record's time.
+func (l *Log) Tick(at fold.Instant, format model.Format) {
+	l.seq++
+	if at == 0 {
+		return
+	}
+	if l.From == 0 || at < l.From {
+		l.From = at
+	}
+	l.To = max(l.To, at)
+	m := mark{l.seq, at, format}
+	if format == model.FormatClock {
+		l.clocks = append(l.clocks, m)
+	}
+	if n := len(l.marks); n == 0 || l.marks[n-1].format != format || l.marks[n-1].at.Second() != at.Second() {
+		l.marks = append(l.marks, m)
+	}
+}
+
+// Add takes a step of the record last ticked. A nil Detail marks a routine
+// step, whose text is dropped unless it turns out to be evidence.
+func (l *Log) Add(track *fold.Track, stream string, format model.Format, s *fold.Step, text []byte) {
+	key := pieceKey{*track, stream, s.At == 0}
+	p := l.pieces[key]
+	if p == nil {
+		p = &piece{pieceKey: key}
+		l.pieces[key], l.order = p, append(l.order, p)
+	}
+	s.Seq, p.format = l.seq, format
+	if n := len(p.steps); n > 0 {
+		last := &p.steps[n-1]
+		vote := direction(last, s)
+		p.votes.add(vote)
+		l.votes.add(vote)
+		surprise := surprising(last, s)
+		if surprise || p.surprised || p.votes.backward > 0 || !l.votes.plainlyForward() {
+			p.keepText(l)
+		}
+		p.surprised = surprise
+	}
+	text = text[:min(len(text), maxText)]
+	if s.Detail == nil {
+		s.Detail, p.text = l.plain, append(p.text[:0], text...)
+	} else {
+		s.Text = string(text)
+	}
+	p.steps = append(p.steps, *s)
+}
+
+func (p *piece) keepText(l *Log) {
+	if last := &p.steps[len(p.steps)-1]; last.Detail == l.plain {
+		last.Detail = &fold.Detail{Source: l.Name, Text: string(p.text)}
+	}
+}
+
+// surprising reports whether a finding might quote two consecutive steps.
+func surprising(a, b *fold.Step) bool {
+	gap := b.At.Sub(a.At)
+	switch {
+	case gap < 0:
+		return true
+	case a.Kind == fold.Timer:
+		return gap > a.Delay+20*time.Second
+	}
+	return gap >= 2*time.Second || a.Kind == fold.NoTimer && a.Pass == b.Pass && a.Pass != 0
+}
+
+// votes counts the signs of which way a log runs.
+type votes struct{ forward, backward int }
+
+func (v *votes) add(vote int) {
+	if vote > 0 {
+		v.forward++
+	} else if vote < 0 {
+		v.backward++
+	}
+}
+
+func (v votes) plainlyForward() bool { return v.forward > 1000 && v.backward < v.forward/100 }
+
+// direction returns 1 if b is written after a in a log that runs forward, -1
+// if before, and 0 if there is no telling.
+func direction(a, b *fold.Step) int {
+	switch {
+	case a.At != b.At:
+		return sign(int64(b.At - a.At))
+	case a.Pass != 0 && a.Pass == b.Pass && (a.Kind == fold.Started) != (b.Kind == fold.Started):
+		return sign(int64(b.Kind) - int64(a.Kind))
+	case a.Pass != 0 && a.Pass == b.Pass && a.Kind == fold.Refused:
+		return sign(int64(b.Join.Stage - a.Join.Stage))
+	case a.Order != 0 && b.Order != 0:
+		return sign(b.Order - a.Order)
+	}
+	return 0
+}
+
+func sign(n int64) int { return int(min(max(n, -1), 1)) }

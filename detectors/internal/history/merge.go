@@ -1,0 +1,121 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"tokenwatch/detectors/internal/fold"
+)
+
+// combine joins the histories of one track that belong together.
+func combine(track fold.Track, parts []*History) []*History {
+	slices.SortStableFunc(parts, func(a, b *History) int {
+		return cmp.Or(cmp.Compare(a.first(), b.first()), cmp.Compare(a.Last(), b.Last()))
+	})
+	var whole []*History
+	for _, part := range parts {
+		var home *History
+		for _, h := range whole {
+			if (h.first() == 0) != (part.first() == 0) {
+				continue
+			}
+			if h.sharesALine(part) {
+				home = h
+				break
+			}
+			belongs := track.Kind != fold.ObjectTrack || !slices.Contains(h.writers, part.writers[0]) || h.leadsTo(part)
+			if belongs && (home == nil || len(h.Steps) > len(home.Steps)) {
+				home = h
+			}
+		}
+		if home == nil {
+			whole = append(whole, part)
+		} else {
+			home.absorb(part)
+		}
+	}
+	return whole
+}
+
+func (h *History) sharesALine(later *History) bool {
+	i := sort.Search(len(h.Steps), func(i int) bool { return h.Steps[i].At >= later.first() })
+	for ; i < len(h.Steps) && h.Steps[i].At == later.first(); i++ {
+		if h.Steps[i].Hash == later.Steps[0].Hash {
+			return true
+		}
+	}
+	return false
+}
+
+// leadsTo reports whether later begins just where h leaves off, as when rotated
+// files are joined in the wrong order.
+func (h *History) leadsTo(later *History) bool {
+	last := &h.Steps[len(h.Steps)-1]
+	gap := later.first().Sub(last.At)
+	return gap >= 0 && gap <= jump || (gap-last.Delay).Abs() <= jump
+}
+
+// absorb merges in a history that starts no earlier.
+func (h *History) absorb(other *History) {
+	if other.Last() > h.Last() || other.Last() == h.Last() && !other.cut {
+		h.log, h.format, h.seq, h.cut = other.log, other.format, other.seq, other.cut
+	}
+	h.writers = append(h.writers, other.writers...)
+
+	from := sort.Search(len(h.Steps), func(i int) bool { return h.Steps[i].At >= other.first() })
+	a, b := slices.Clone(h.Steps[from:]), other.Steps
+	h.Steps = h.Steps[:from]
+	for len(a) > 0 && len(b) > 0 {
+		at := min(a[0].At, b[0].At)
+		i, j := sharing(a, at), sharing(b, at)
+		h.Steps = appendUnion(h.Steps, a[:i], b[:j])
+		a, b = a[i:], b[j:]
+	}
+	h.Steps = append(append(h.Steps, a...), b...)
+}
+
+func sharing(steps []fold.Step, at fold.Instant) int {
+	n := 0
+	for n < len(steps) && steps[n].At == at {
+		n++
+	}
+	return n
+}
+
+// appendUnion adds two views of one instant. A line counts as often as it
+// stands in the view that has it most.
+func appendUnion(out, a, b []fold.Step) []fold.Step {
+	if len(a) == 0 || len(b) == 0 {
+		return append(append(out, a...), b...)
+	}
+	from := len(out)
+	if len(b) > len(a) { // the fuller view has the better order
+		out = append(appendMissing(out, a, b), b...)
+	} else {
+		out = appendMissing(append(out, a...), b, a)
+	}
+	if len(out)-from > max(len(a), len(b)) {
+		slices.SortStableFunc(out[from:], func(x, y fold.Step) int {
+			if x.Order != y.Order && x.Order != 0 && y.Order != 0 {
+				return cmp.Compare(x.Order, y.Order)
+			}
+			return 0
+		})
+	}
+	return out
+}
+
+// appendMissing adds those of steps that have no counterpart in known.
+func appendMissing(out, steps, known []fold.Step) []fold.Step {
+	unmatched := make(map[uint64]int, len(known))
+	for i := range known {
+		unmatched[known[i].Hash]++
+	}
+	for _, s := range steps {
+		if unmatched[s.Hash]--; unmatched[s.Hash] < 0 {
+			out = append(out, s)
+		}
+	}
+	return out
+}

@@ -1,0 +1,160 @@
+package rule
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"tokenwatch/model"
+)
+
+// maxBody bounds the text that patterns search, and so their time.
+const maxBody = 16 << 10
+
+// Matcher turns records into events. It keeps nothing from one record to the
+// next but caches, and is not safe for concurrent use.
+type Matcher struct {
+	set      *Set
+	subjects subjects
+
+	rec      *model.Record
+	captured captures
+	// hit marks the rules whose literals the record contains, once scanned.
+	hit     []bool
+	scanned bool
+	body    []byte
+}
+
+// NewMatcher returns a matcher for the set, which must have been indexed.
+func (s *Set) NewMatcher() *Matcher {
+	return &Matcher{set: s, subjects: subjects{}, hit: make([]bool, len(s.Rules))}
+}
+
+// Match appends the events that rec means, all but their Text.
+func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
+	m.rec, m.scanned, m.body = rec, false, m.body[:0]
+	var settled family
+	for i, r := range m.set.Rules {
+		if settled&r.family != 0 || !m.fits(i, r) {
+			continue
+		}
+		if r.family == familyIgnore {
+			break
+		}
+		events = append(events, model.Event{})
+		e := &events[len(events)-1]
+		if !m.fill(r, e) {
+			events = events[:len(events)-1]
+			continue
+		}
+		e.Hash = xxhash.Sum64(rec.Text)
+		if settled |= r.family; r.Final {
+			break
+		}
+	}
+	return events
+}
+
+// fits tries a rule's conditions, the cheapest first.
+func (m *Matcher) fits(index int, r *Rule) bool {
+	if r.message != nil && !bytes.HasPrefix(m.rec.Message, r.message[0].text) || len(r.Contains) > 0 && !m.contains(index) {
+		return false
+	}
+	m.captured = captures{}
+	if r.message != nil && !r.message.match(m.rec.Message, &m.captured) {
+		return false
+	}
+	for _, path := range r.Has {
+		if lookup(m.rec, path) == nil {
+			return false
+		}
+	}
+	for _, path := range r.Lacks {
+		if m.rec.Cut || lookup(m.rec, path) != nil {
+			return false
+		}
+	}
+	if r.pattern != nil {
+		groups := r.pattern.FindSubmatch(m.text())
+		if groups == nil {
+			return false
+		}
+		for i, c := range r.groups {
+			if c >= 0 && groups[i] != nil {
+				m.captured[c] = groups[i]
+			}
+		}
+	}
+	return r.unless == nil || !r.unless.Match(m.text())
+}
+
+func (m *Matcher) contains(rule int) bool {
+	if !m.scanned {
+		m.scanned = true
+		clear(m.hit)
+		m.set.contains.Each(m.rec.Text, func(literal int) bool {
+			m.hit[m.set.owners[literal]] = true
+			return true
+		})
+	}
+	return m.hit[rule]
+}
+
+// text returns what patterns see, the same for every encoding: the message,
+// then a line of key=value for each field.
+func (m *Matcher) text() []byte {
+	if len(m.body) > 0 {
+		return m.body
+	}
+	clip := func(b []byte) []byte { return b[:min(len(b), maxBody)] }
+	m.body = append(m.body, clip(m.rec.Message)...)
+	for _, f := range m.rec.Fields {
+		if key := string(f.Key); key != "msg" && key != "stacktrace" && len(m.body) < maxBody {
+			m.body = append(append(append(append(m.body, '\n'), f.Key...), '='), clip(f.Value)...)
+		}
+	}
+	return m.body
+}
+
+// fill makes the rule's event, and reports whether the record had what that needs.
+func (m *Matcher) fill(r *Rule, e *model.Event) bool {
+	rec := m.rec
+	e.Kind, e.Time, e.Origin, e.Rule = r.Event, rec.Time, rec.Origin, r.ID
+	e.Cause, e.Join = m.cause(r), model.Join(r.Join)
+	for _, f := range [...]struct {
+		path string
+		into capture
+	}{{r.Fields.Object, captureObject}, {r.Fields.Delay, captureDelay}, {r.Fields.Due, captureDue}, {r.Fields.Expires, captureExpires}} {
+		if f.path != "" {
+			m.captured[f.into] = lookup(rec, f.path)
+		}
+	}
+	id := m.captured[captureID]
+	if id == nil {
+		id, _ = rec.Field("reconcileID")
+	}
+	e.Pass = passOf(id)
+	return m.subjects.name(r, rec, m.captured[captureObject], &e.Subject) && m.times(r, e)
+}
+
+func (m *Matcher) cause(r *Rule) model.Cause {
+	for _, c := range r.Causes {
+		if slices.ContainsFunc(c.Contains, func(s string) bool { return bytes.Contains(m.text(), []byte(s)) }) {
+			return c.Cause
+		}
+	}
+	if r.family == familyRefusal || r.Event == model.EventFailed || r.Event == model.EventStopped {
+		return cmp.Or(r.Cause, model.CauseUnknown)
+	}
+	return r.Cause
+}
+
+// passOf hashes an id. One that was masked by hand identifies nothing.
+func passOf(id []byte) uint64 {
+	if !bytes.ContainsFunc(id, func(c rune) bool { return c >= '1' && c <= '9' }) {
+		return 0
+	}
+	return xxhash.Sum64(bytes.Trim(id, `"`)) | 1
+}

@@ -1,0 +1,108 @@
+package rule
+
+import (
+	"bytes"
+	"cmp"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// Controllers of the subjects that are no object.
+const (
+	APIServer = "kube-apiserver"
+	Operator  = "operator"
+	// Unnamed is the server of a refusal whose rule names none.
+	Unnamed = "server"
+)
+
+const (
+	// maxName is Kubernetes' limit on an object's name.
+	maxName = 253
+	// maxCached bounds the cache of a matcher that lives for months.
+	maxCached = 1 << 16
+)
+
+// subjects interns names, since a few objects fill most logs.
+type subjects map[string]model.Subject
+
+// name sets who an event is about, and reports whether the record says.
+func (known subjects) name(r *Rule, rec *model.Record, object []byte, into *model.Subject) bool {
+	var controller, namespace, name []byte
+	switch {
+	case r.family == familyObject:
+		if namespace, name = objectOf(rec, object); len(name) == 0 {
+			return false
+		}
+		fallthrough
+	case r.Event == model.EventWorking:
+		if r.Controller == "" {
+			controller = controllerOf(rec)
+		}
+	case r.family == familyRefusal:
+		*into = model.Subject{Cluster: rec.Cluster, Controller: cmp.Or(r.Controller, Unnamed)}
+		return true
+	case r.family == familyAPIServer:
+		*into = model.Subject{Cluster: rec.Cluster, Controller: APIServer}
+		return true
+	}
+	if max(len(controller), len(namespace), len(name)) > maxName {
+		return false
+	}
+	var buf [128]byte
+	key := append(append(append(append(append(append(buf[:0], r.Controller...), controller...), 0), namespace...), 0), name...)
+	s, ok := known[string(key)]
+	if !ok {
+		if len(known) >= maxCached {
+			clear(known)
+		}
+		s = model.Subject{
+			Controller: cmp.Or(r.Controller, text.Mask(string(controller)), Operator),
+			Namespace:  text.Mask(string(namespace)),
+			Name:       text.Mask(string(name)),
+		}
+		known[string(key)] = s
+	}
+	*into, into.Cluster = s, rec.Cluster
+	return true
+}
+
+// controllerOf knows the field of controller-runtime, and the logger of its v0.11.
+func controllerOf(rec *model.Record) []byte {
+	if controller, _ := rec.Field("controller"); len(controller) > 0 {
+		return controller
+	}
+	logger, _ := rec.Field("logger")
+	if _, controller, found := bytes.Cut(logger, []byte("controller.")); found {
+		return controller
+	}
+	return logger
+}
+
+// objectOf reads the captured object, or else the fields that usually hold one.
+func objectOf(rec *model.Record, captured []byte) (namespace, name []byte) {
+	if captured != nil {
+		return splitObject(captured)
+	}
+	if name, _ = rec.Field("name"); len(name) > 0 {
+		namespace, _ = rec.Field("namespace")
+		return namespace, name
+	}
+	kind, _ := rec.Field("controllerKind")
+	for _, key := range [...]string{string(kind), "request", "object", "key"} {
+		if value, _ := rec.Field(key); len(value) > 0 {
+			return splitObject(value)
+		}
+	}
+	return nil, nil
+}
+
+func splitObject(b []byte) (namespace, name []byte) {
+	if bytes.HasPrefix(b, []byte("{")) {
+		return member(b, "namespace"), member(b, "name")
+	}
+	if namespace, name, found := bytes.Cut(b, []byte("/")); found {
+		return namespace, name
+	}
+	return nil, b
+}

@@ -1,0 +1,57 @@
+package detectors
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"tokenwatch/detectors/internal/history"
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// notes says what an analysis assumed, and what it could not tell.
+func (a *Analysis) notes(assembly history.Assembly, r *reporter, opts ReportOptions) []string {
+	notes := []string{}
+	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	if len(r.report.Objects)+len(r.report.Findings) == 0 {
+		add("Nothing recognised: no line shows a reconcile or a refusal that a rule knows. That does not show that all is well.")
+	}
+	zoneless, year := false, 0
+	for _, in := range a.inputs {
+		zoneless, year = zoneless || in.assumedZone, cmp.Or(year, in.assumedYear)
+		for _, note := range in.notes {
+			add("%s: %s", in.log.Name, note)
+		}
+	}
+	if zoneless {
+		add("Some times have no zone, and were read as %s (--timezone).", cmp.Or(opts.Zone, time.UTC))
+	}
+	if year != 0 {
+		add("Some times have no year, and were read as %d (--year).", year)
+	}
+	if i := slices.IndexFunc(r.report.Findings, func(f model.Finding) bool { return f.ExpiryBasis == model.BasisAssumed }); i >= 0 {
+		subject := r.report.Findings[i].Subject
+		add("No timer shows the lifetime of %s, so the default of %s was assumed.", subject, text.Duration(a.rules.set.Credentials[subject.Controller].Lifetime))
+	}
+	if n := len(r.excerpted); n > 0 {
+		add("Time jumps back for %s (the first is %s); each excerpt was judged on its own.", text.Count(n, "object"), r.excerpted[0])
+	}
+	if assembly.Undated > 0 {
+		add("Nothing shows when the pasted Tokens were read, so their refreshes cannot be judged. Paste the output of date -u too, or give --now.")
+	}
+	if assembly.Guessed > 0 {
+		add("The pasted Tokens were taken to be as recent as the logs around them. Paste the output of date -u too, or give --now.")
+	}
+	for _, cluster := range slices.Sorted(maps.Keys(r.contexts)) {
+		for _, name := range slices.Sorted(maps.Keys(r.contexts[cluster])) {
+			if sampled := r.contexts[cluster][name].Sampled; len(sampled) > 0 {
+				add("The %s controller logged so fast in %s (first at %s) that its logger may have sampled. No line was taken to be absent from those.",
+					name, text.Count(len(sampled), "second"), sampled[0].Time())
+			}
+		}
+	}
+	return notes
+}

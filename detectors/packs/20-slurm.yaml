@@ -1,0 +1,201 @@
+# slurmctld, slurmrestd and the other Slurm programs, 20.11 to 26.05.
+#
+# One refused request writes up to eight lines, which the stages join:
+#   1 the cause   2, 3 munge's times   4 the RPC   5, 6 closing lines   10, 11 slurmrestd's echo
+
+rules:
+  - id: slurm/jwt-expired
+    about: The JWT's signature is good, and it has expired.
+    contains: ["_verify: token expired"]
+    pattern: 'error: \w+_verify: token expired'
+    event: refused
+    controller: slurmctld
+    cause: expired
+    join: {stage: 1}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: auth_p_verify: token expired'
+        - '[2026-01-05T10:00:00.120] error: cred_verify: token expired'
+        - 'slurmctld: error: slurm_auth_verify: token expired'
+      ignore: ['[2026-01-05T10:00:00] error: decode_jwt: token expired at 1767607140']
+
+  - id: slurm/jwt-undecodable
+    about: The JWT cannot be parsed, or its signature fails. Up to 20.11 the line does not say which.
+    contains: [jwt_decode failure]
+    pattern: 'error: \w+: (initial )?jwt_decode failure'
+    event: refused
+    controller: slurmctld
+    causes:
+      - {contains: [initial jwt_decode], cause: malformed}
+      - {contains: ["failure: "], cause: bad-signature}
+    join: {stage: 1}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: auth_p_verify: jwt_decode failure: Invalid argument'
+        - '[2026-01-05T10:00:00] error: cred_verify: initial jwt_decode failure'
+      ignore: ['we saw a jwt_decode failure yesterday']
+
+  - id: slurm/jwt-absent
+    about: The request carried no JWT.
+    contains: [reject NULL token]
+    pattern: 'error: '
+    event: refused
+    controller: slurmctld
+    cause: missing
+    join: {stage: 1}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00] error: auth_p_verify: reject NULL token for jwt_decode']
+      ignore: ['Slurm will reject NULL tokens']
+
+  - id: slurm/credential-late
+    about: The credential that auth/slurm makes for one message came too late. It is no stored JWT.
+    contains: ["decode_jwt: token expired at"]
+    pattern: 'error: '
+    event: refused
+    controller: slurmctld
+    cause: clock-skew
+    join: {stage: 1}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00] error: decode_jwt: token expired at 1767607140']
+      ignore: ['[2026-01-05T10:00:00] error: auth_p_verify: token expired']
+
+  - id: slurm/munge-failed
+    about: munge could not make a credential, or refused one.
+    contains: [Munge decode failed, Munge encode failed]
+    pattern: 'error: (\S+: )*Munge (en|de)code failed'
+    unless: 'retrying'
+    event: refused
+    controller: slurmctld
+    cause: munge
+    causes:
+      - {contains: [Rewound credential], cause: clock-skew}
+    join: {stage: 1, gap: 10m, gap_cause: clock-skew}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: Munge decode failed: Expired credential'
+        - 'sbatch: error: Munge encode failed: Failed to access "/run/munge/munge.socket.2"'
+      ignore: ['slurmctld: debug:  auth/munge: slurm_auth_create: Munge encode failed: Failed to connect (retrying ...)']
+
+  - id: slurm/munge-encoded
+    about: When the refused credential was made, by the sender's clock.
+    contains: ["ENCODED: "]
+    pattern: 'ENCODED: (?P<from>\w{3} \w{3} .*)'
+    event: refused
+    controller: slurmctld
+    join: {stage: 2, aside: true}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00] auth/munge: _print_cred: ENCODED: Mon Jan 05 09:00:00 2026']
+      ignore: ['ENCODED: yes']
+
+  - id: slurm/munge-decoded
+    about: When it was read, by the receiver's clock.
+    contains: ["DECODED: "]
+    pattern: 'DECODED: (?P<to>\w{3} \w{3} .*)'
+    event: refused
+    controller: slurmctld
+    join: {stage: 3, aside: true}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00] auth/munge: _print_cred: DECODED: Mon Jan 05 10:00:00 2026']
+      ignore: ['DECODED: yes']
+
+  - id: slurm/rpc-refused
+    about: The RPC layer reports the refusal, from 24.11 on with expiry as a cause.
+    contains: [has authentication error]
+    pattern: 'error: (?:[^\[]*\[.*:(?P<id>\d+)\] )?'
+    event: refused
+    controller: slurmctld
+    causes:
+      - {contains: [Authentication credential expired], cause: expired}
+      - {contains: [Rewound credential], cause: clock-skew}
+      - {contains: [": Invalid credential", ": Expired credential"], cause: munge}
+    join: {stage: 4}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: slurm_unpack_received_msg: [[rest1]:42300] auth_g_verify: REQUEST_PING has authentication error: Unspecified error'
+      ignore: ['the RPC has authentication errors']
+
+  - id: slurm/restd-relayed
+    about: slurmrestd passes on slurmctld's refusal, without its cause.
+    contains: ["rc[1007]"]
+    pattern: 'error: '
+    event: refused
+    controller: slurmctld
+    join: {stage: 10, relayed: true}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00.148] error: op_handler_diag: [rest1:6820(fd:9)] rc[1007]=Protocol authentication error']
+      ignore: ['[2026-01-05T10:00:00.148] error: op_handler_diag: [rest1:6820(fd:9)] rc[1800]=Unable to contact slurm controller']
+
+  - id: slurm/restd-relayed-closing
+    about: slurmrestd's closing line for the same.
+    contains: ["returned rc: Protocol authentication error"]
+    event: refused
+    controller: slurmctld
+    join: {stage: 11, relayed: true}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00.149] error: wrap_on_data: [rest1:6820(fd:9)] on_data returned rc: Protocol authentication error']
+      ignore: ['[2026-01-05T10:00:00.149] error: wrap_on_data: [rest1:6820(fd:9)] on_data returned rc: Unable to contact slurm controller']
+
+  - id: slurm/closing-again
+    about: The line that older versions write after the closing line.
+    contains: [Protocol authentication error]
+    pattern: 'error: slurm_receive_msg \[.*:(?P<id>\d+)\]'
+    event: refused
+    controller: slurmctld
+    join: {stage: 6}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00] error: slurm_receive_msg [192.0.2.4:42210]: Protocol authentication error']
+      ignore: ['[2026-01-05T10:00:00] error: slurm_receive_msg [192.0.2.4:42210]: Zero Bytes were transmitted or received']
+
+  - id: slurm/closing
+    about: The closing line of every refusal, whatever its cause.
+    contains: [Protocol authentication error]
+    pattern: '(?:error: (?:[^\[]*\[.*:(?P<id>\d+)\] |.*: )?|^slurm_\w+(?: error)?: )Protocol authentication error'
+    event: refused
+    controller: slurmctld
+    join: {stage: 5}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: slurm_unpack_received_msg: [rest1:42300] Protocol authentication error'
+        - 'sbatch: error: Batch job submission failed: Protocol authentication error'
+      ignore: ['the JWT expires, and consumers get Protocol authentication error.']
+
+  - id: slurm/restd-header
+    about: slurmrestd finds the token's headers absent or unreadable.
+    contains: [missing header user, mutually exclusive headers, unexpected format for]
+    pattern: 'error: \w*auth\w*: '
+    event: refused
+    controller: slurmrestd
+    cause: malformed
+    causes:
+      - {contains: [missing header], cause: missing}
+    join: {stage: 1}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00] error: slurm_rest_auth_p_authenticate: [[client1]:42400] missing header user token: X-SLURM-USER-TOKEN']
+      ignore: ['error: unexpected format for date']
+
+  - id: slurm/restd-refused
+    about: slurmrestd refuses a request itself.
+    contains: ["] authentication failed: "]
+    pattern: 'error: operations_router: '
+    event: refused
+    controller: slurmrestd
+    causes:
+      - {contains: [Authentication does not apply to request, Authentication failure], cause: missing}
+    join: {stage: 2}
+    final: true
+    examples:
+      match: ['[2026-01-05T10:00:00.372] error: operations_router: [rest1:6820(fd:9)] authentication failed: Authentication failure']
+      ignore: ['[2026-01-05T10:00:00.372] rest_auth/jwt: [rest1:6820(fd:9)] attempting token authentication pass through']

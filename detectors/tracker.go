@@ -1,0 +1,143 @@
+package detectors
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/model"
+)
+
+// MaxTracked is how many objects a [Tracker] follows. Events about further ones
+// are dropped, and [Evaluation] counts them.
+const MaxTracked = 50_000
+
+// Tracker folds live events, which may come late, twice or out of order. It is
+// not safe for concurrent use.
+//
+// For each object it keeps a state and the recent events after it. A late event
+// takes its place among those, and the object is folded again.
+type Tracker struct {
+	rules    *Rules
+	tracks   map[fold.Track]*track
+	sorted   []*track // nil after a track comes or goes
+	contexts contexts
+	// streams has the time of the latest reconcile line of each writer.
+	streams map[writer]fold.Instant
+	known   identities
+	// contextChanged means that every object must be folded again.
+	contextChanged bool
+
+	// held counts the events not yet folded into a state; above limit, some are.
+	held, limit int
+	// filed are findings that became final before Compact was called.
+	filed   []model.Finding
+	backlog []fold.Span
+	dropped int
+	steps   []fold.Step // scratch for folding
+}
+
+// writer is one stream of one source.
+type writer struct{ Source, Stream string }
+
+// NewTracker returns a tracker that knows nothing yet.
+func NewTracker(rules *Rules) *Tracker {
+	return &Tracker{
+		rules: rules, tracks: map[fold.Track]*track{}, contexts: contexts{}, streams: map[writer]fold.Instant{},
+		known: identities{}, limit: maxHeld,
+	}
+}
+
+// Fresh returns those of events that Add would take: the others are repeats, or
+// older than what has been compacted. It changes nothing.
+func (t *Tracker) Fresh(events []model.Event) []model.Event {
+	var fresh []model.Event
+	inBatch := identities{}
+	for i := range events {
+		e := newEntry(&events[i])
+		key := fold.TrackOf(e.Kind, events[i].Subject)
+		if t.wants(key, &e) && inBatch[e.exact(key)] == 0 {
+			inBatch[e.exact(key)]++
+			fresh = append(fresh, events[i])
+		}
+	}
+	return fresh
+}
+
+func (t *Tracker) wants(key fold.Track, e *entry) bool {
+	tr := t.tracks[key]
+	return e.Kind != 0 && e.At != 0 && t.known[e.exact(key)] == 0 && (tr == nil || e.At.Second() > tr.Through)
+}
+
+// Add takes events that arrived at the given time. Each needs a time of its own.
+func (t *Tracker) Add(events []model.Event, arrived time.Time) {
+	for i := range events {
+		e := newEntry(&events[i])
+		key := fold.TrackOf(e.Kind, events[i].Subject)
+		if !t.wants(key, &e) {
+			continue
+		}
+		if t.tracks[key] == nil && key.Kind == fold.ObjectTrack && len(t.tracks) >= MaxTracked {
+			t.dropped++
+			continue
+		}
+		e.arrived = fold.InstantOf(arrived)
+		e.Detail = fold.DetailOf(&events[i])
+		if e.Kind == fold.Observed && e.Text == "" && e.Token != nil {
+			e.Text = describeToken(key.Subject, e.Token)
+		}
+		e.echo = t.known.add(key, &e)
+		t.track(key).insert(e)
+		t.held++
+		t.note(key, &e)
+	}
+	if t.held > t.limit {
+		t.relieve()
+	}
+}
+
+// note tells the object's cluster of a step.
+func (t *Tracker) note(key fold.Track, e *entry) {
+	if e.Kind.Reconcile() {
+		t.streams[e.writer] = max(t.streams[e.writer], e.At)
+	}
+	if e.echo || !e.Kind.Reconcile() && e.Kind != fold.Working {
+		return
+	}
+	if t.contexts.of(key.Subject.Cluster).Of(e.Controller).Note(&e.Step) {
+		t.contextChanged = true
+	}
+}
+
+func (t *Tracker) track(key fold.Track) *track {
+	if t.tracks[key] == nil {
+		t.tracks[key], t.sorted = &track{key: key, stale: true}, nil
+	}
+	return t.tracks[key]
+}
+
+// inOrder returns the tracks by subject, objects first.
+func (t *Tracker) inOrder() []*track {
+	rank := func(tr *track) int {
+		if tr.key.Kind == fold.ObjectTrack {
+			return 0
+		}
+		return 1
+	}
+	if t.sorted == nil {
+		t.sorted = slices.SortedFunc(maps.Values(t.tracks), func(a, b *track) int {
+			return cmp.Or(cmp.Compare(rank(a), rank(b)), compareSubjects(&a.key.Subject, &b.key.Subject), cmp.Compare(a.key.Kind, b.key.Kind))
+		})
+	}
+	return t.sorted
+}
+
+func (t *Tracker) env(key fold.Track) *fold.Env {
+	return &fold.Env{
+		Credential: t.rules.set.Credentials[key.Subject.Controller],
+		Controller: t.contexts.of(key.Subject.Cluster).Of(key.Subject.Controller),
+		Unread:     t.backlog,
+	}
+}

@@ -1,0 +1,81 @@
+package analysis
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Paths returns the inputs that paths name: files, the files in folders, and
+// stdin for "-". In a folder, hidden files and anything but regular files are
+// passed over.
+func Paths(paths []string, stdin io.Reader) ([]Input, error) {
+	var inputs []Input
+	for _, path := range paths {
+		if path == "-" {
+			inputs = append(inputs, Input{Name: "stdin", Once: true, Open: func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil }})
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, cause(err))
+		}
+		if !info.IsDir() {
+			inputs = append(inputs, file(path, info))
+			continue
+		}
+		found, err := folder(path)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, found...)
+	}
+	return inputs, nil
+}
+
+func file(path string, info fs.FileInfo) Input {
+	return Input{Name: path, Once: !info.Mode().IsRegular(), Open: func() (io.ReadCloser, error) {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, cause(err)
+		}
+		return f, nil
+	}}
+}
+
+func folder(root string) (inputs []Input, err error) {
+	// The separator makes the walk enter a root that is a link.
+	start := root + string(filepath.Separator)
+	err = filepath.WalkDir(start, func(path string, entry fs.DirEntry, err error) error {
+		switch hidden := path != start && strings.HasPrefix(filepath.Base(path), "."); {
+		case err != nil:
+			return fmt.Errorf("%s: %w", path, cause(err))
+		case hidden && entry.IsDir():
+			return filepath.SkipDir
+		case hidden || entry.IsDir():
+			return nil
+		}
+		// Stat follows links, which is all that /var/log/containers holds.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			inputs = append(inputs, file(path, info))
+		}
+		return nil
+	})
+	if err == nil && len(inputs) == 0 {
+		err = fmt.Errorf("%s: %w: the folder is empty", root, ErrNoText)
+	}
+	return inputs, err
+}
+
+// cause drops the operation and the path, which the caller words itself.
+func cause(err error) error {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
+		return pathErr.Err
+	}
+	return err
+}
