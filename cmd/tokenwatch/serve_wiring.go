@@ -121,8 +121,12 @@ func (p *servePlan) attach(live *service.Service) (service.Hooks, http.Handler, 
 	return hooks, handler, err
 }
 
+// maxUnpacked bounds what each file of an upload may unpack to.
+const maxUnpacked = 512 << 20
+
 func (p *servePlan) analyzeUpload(ctx context.Context, upload web.Upload) (*model.Report, error) {
 	opts := p.analysis
+	opts.MaxBytes = maxUnpacked
 	if upload.Zone != nil {
 		opts.Zone = upload.Zone
 	}

@@ -59,7 +59,8 @@ func (s *Service) StoreError() error { return s.latest.Load().storeErr }
 
 // Report returns the newest report, narrowed to a window and a subject if they
 // are set, and completed from the store's history. It is read-only. A subject's
-// findings come with those that they caused; objects are always as they are now.
+// findings come with those that they caused, and with the trouble of its cluster's
+// operator and API server; objects are always as they are now.
 func (s *Service) Report(window model.Span, subject *model.Subject) (*model.Report, error) {
 	latest := s.latest.Load()
 	if window == (model.Span{}) && subject == nil {
@@ -90,8 +91,13 @@ func selectFindings(findings []model.Finding, q store.Query) []model.Finding {
 		own[findings[i].ID] = q.Subject == nil || findings[i].Subject == *q.Subject
 	}
 	return filter(findings, func(f *model.Finding) bool {
-		return f.Span().Overlaps(q.Window) && (own[f.ID] || slices.ContainsFunc(f.CausedBy, func(id string) bool { return own[id] }))
+		return f.Span().Overlaps(q.Window) && (own[f.ID] || isContext(f, q.Subject.Cluster) ||
+			slices.ContainsFunc(f.CausedBy, func(id string) bool { return own[id] }))
 	})
+}
+
+func isContext(f *model.Finding, cluster string) bool {
+	return f.Subject.Cluster == cluster && (f.Kind == model.KindOperatorDown || f.Kind == model.KindAPIServerDegraded)
 }
 
 func cutNotes(findingsCut, actionsCut bool, limit int) []string {

@@ -72,13 +72,14 @@ func TestQueriesJoinFiledAndOpenFindings(t *testing.T) {
 	})
 }
 
-func TestSubjectComesWithWhatItCaused(t *testing.T) {
+func TestSubjectComesWithItsContextAndWhatItCaused(t *testing.T) {
 	server := model.Subject{Controller: "slurmctld"}
 	findings := []model.Finding{
 		{ID: "stall", Subject: token("api")}, {ID: "refusal", Subject: server, CausedBy: []string{"stall"}},
+		{ID: "exit", Kind: model.KindOperatorDown}, {ID: "elsewhere", Kind: model.KindOperatorDown, Subject: model.Subject{Cluster: "far"}},
 		{ID: "other", Subject: token("other")}, {ID: "unrelated", Subject: server, CausedBy: []string{"other"}},
 	}
-	if diff := cmp.Diff(findings[:2], selectFindings(findings, store.Query{Subject: new(token("api"))})); diff != "" {
+	if diff := cmp.Diff(findings[:3], selectFindings(findings, store.Query{Subject: new(token("api"))})); diff != "" {
 		t.Error(diff)
 	}
 }
