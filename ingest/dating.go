@@ -7,6 +7,8 @@ import (
 	"tokenwatch/model"
 )
 
+const halfYear = 183 * 24 * time.Hour
+
 // calendar completes the stamps that lack a year or a zone.
 type calendar struct {
 	zone *time.Location
@@ -49,7 +51,7 @@ func (c *calendar) resolve(s *stamp.Stamp, outer time.Time) time.Time {
 		t := s.Time(c.year, c.zone)
 		if c.near.IsZero() {
 			c.near = t
-		} else if c.near.Month() == time.December && t.Month() == time.January {
+		} else if c.near.Sub(t) > halfYear {
 			return s.Time(c.year+1, c.zone)
 		}
 		return t
@@ -63,9 +65,5 @@ func (c *calendar) resolve(s *stamp.Stamp, outer time.Time) time.Time {
 		return s.Near(c.near, c.zone)
 	}
 	// A day's allowance covers a log written east of the assumed zone.
-	latest := time.Now().Add(24 * time.Hour)
-	if t := s.Time(latest.Year(), c.zone); !t.After(latest) {
-		return t
-	}
-	return s.Time(latest.Year()-1, c.zone)
+	return s.Latest(time.Now().Add(24*time.Hour), c.zone)
 }

@@ -16,6 +16,8 @@ type Decoder struct {
 	recorder *recorder
 	text     []byte
 	frames   []frame.Frame
+	// emitted counts the records of each entry, to give each an order of its own.
+	emitted []int64
 }
 
 // NewDecoder returns a decoder. Neighbour and MaxBytes play no part in it.
@@ -26,6 +28,7 @@ func NewDecoder(opts Options) *Decoder {
 // Decode emits the wanted records among entries, stream by stream. An entry
 // that spans lines must lie within one call.
 func (d *Decoder) Decode(entries []Entry, emit func(*model.Record)) {
+	d.emitted = append(d.emitted[:0], make([]int64, len(entries))...)
 	order := make([]int, len(entries))
 	for i := range order {
 		order[i] = i
@@ -34,7 +37,7 @@ func (d *Decoder) Decode(entries []Entry, emit func(*model.Record)) {
 
 	for len(order) > 0 {
 		// A frame's line number is borrowed to find its entry again.
-		framer := frame.Framer{Frames: d.frames[:0]}
+		framer := frame.Framer{Frames: d.frames[:0], Collected: true}
 		d.text = d.text[:0]
 		for stream := entries[order[0]].Stream; len(order) > 0 && entries[order[0]].Stream == stream; order = order[1:] {
 			for line := range bytes.SplitSeq(d.keep(entries[order[0]].Text), []byte("\n")) {
@@ -62,12 +65,12 @@ func (d *Decoder) keep(s string) []byte {
 }
 
 func (d *Decoder) records(f *frame.Frame, entry *Entry, emit func(*model.Record)) {
-	nth := int64(0)
+	nth := &d.emitted[f.Line-1]
 	d.recorder.records(f, entry.Time, func(rec *model.Record) {
 		rec.Source = cmp.Or(rec.Source, entry.Source)
-		rec.Stream, rec.Line, rec.Order = entry.Stream+rec.Stream, entry.Line, entry.Order+nth
+		rec.Stream, rec.Line, rec.Order = entry.Stream+rec.Stream, entry.Line, entry.Order+*nth
 		rec.Cluster = cmp.Or(entry.Cluster, rec.Cluster)
-		nth++
+		*nth++
 		emit(rec)
 	})
 }

@@ -29,7 +29,9 @@ type lineReader struct {
 	lines int
 	// skipping means that the rest of an over-long line is being dropped.
 	skipping bool
-	size     int64
+	// returns means that lines end in a bare carriage return.
+	returns bool
+	size    int64
 	// longest is the length of the longest readable line, up to about minTextLine.
 	longest int
 	err     error
@@ -60,8 +62,8 @@ func (r *lineReader) fill(buf []byte) (_ []byte, end int) {
 			}
 			buf, from = buf[:copy(buf, buf[i:])], 0
 		}
-		if r.lines == 0 && bytes.IndexByte(buf[from:], '\n') < 0 {
-			endLinesAtReturns(buf[from:])
+		if (r.lines == 0 || r.returns) && bytes.IndexByte(buf[from:], '\n') < 0 {
+			r.endLinesAtReturns(buf[from:])
 		}
 		if r.err != nil {
 			return buf, len(buf)
@@ -96,9 +98,9 @@ func (r *lineReader) read(buf []byte) []byte {
 }
 
 // endLinesAtReturns serves a file whose lines end in a bare carriage return.
-func endLinesAtReturns(b []byte) {
+func (r *lineReader) endLinesAtReturns(b []byte) {
 	for i := bytes.IndexByte(b, '\r'); i >= 0; i = bytes.IndexByte(b, '\r') {
-		b[i], b = '\n', b[i:]
+		b[i], b, r.returns = '\n', b[i:], true
 	}
 }
 

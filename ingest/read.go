@@ -50,7 +50,7 @@ func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Work
 	if err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", ErrNoText, err)
 	}
-	r := &reading{opts: &opts, filter: newFilter(opts.Literals), lines: lineReader{in: text}, turn: make(chan struct{})}
+	r := &reading{opts: &opts, filter: newFilter(opts.Literals), lines: lineReader{in: &bounded{ctx: ctx, in: text, limit: opts.MaxBytes}}, turn: make(chan struct{})}
 	r.lines.framer.Skip = r.lines.damage.add
 	if opts.Neighbour != nil {
 		r.elsewhere = sync.OnceValue(opts.Neighbour)
@@ -59,10 +59,10 @@ func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Work
 	var wg sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) { // beyond that, framing is the limit
 		worker := newWorker()
-		wg.Go(func() { r.work(ctx, worker) })
+		wg.Go(func() { r.work(worker) })
 	}
 	wg.Wait()
-	return r.summary(text.Compressed)
+	return r.summary(text.Damaged())
 }
 
 // reading is what the workers of one [Read] share.
@@ -91,12 +91,12 @@ type chunk struct {
 
 // work reads, frames and parses one chunk after another. Only the first two
 // take the lock.
-func (r *reading) work(ctx context.Context, worker Worker) {
+func (r *reading) work(worker Worker) {
 	rec := newRecorder(r.opts, r.filter)
 	rec.calendar.elsewhere = r.elsewhere
 	emit := worker.Record
 	var c chunk
-	for r.take(ctx, &c, &rec.calendar) {
+	for r.take(&c, &rec.calendar) {
 		firstTick, lastTick := r.ticks(rec, c.frames)
 		for i := range c.frames {
 			// All of the first chunk is parsed, which is all of most pastes.
@@ -110,19 +110,13 @@ func (r *reading) work(ctx context.Context, worker Worker) {
 	}
 }
 
-func (r *reading) take(ctx context.Context, c *chunk, cal *calendar) bool {
+func (r *reading) take(c *chunk, cal *calendar) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lines.err == nil {
-		r.lines.err = ctx.Err()
-	}
 	if r.lines.err != nil {
 		return false
 	}
 	c.buf, c.frames = r.lines.next(c.buf, c.frames)
-	if limit := r.opts.MaxBytes; limit > 0 && r.lines.size > limit {
-		r.lines.err = fmt.Errorf("%w: it unpacks to more than %d MiB", ErrTooLarge, limit>>20)
-	}
 	if c.first = r.chunks == 0; c.first {
 		r.near = r.firstDate(c.frames)
 	}
@@ -165,12 +159,12 @@ func (r *reading) ticks(rec *recorder, frames []frame.Frame) (first, last int) {
 	return first, last
 }
 
-func (r *reading) summary(compressed bool) (Summary, error) {
+func (r *reading) summary(archiveAtFault bool) (Summary, error) {
 	l := &r.lines
 	s := Summary{Lines: l.lines, Notes: l.damage.notes()}
 	switch err := l.err; {
 	case errors.Is(err, io.EOF):
-	case !compressed || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+	case !archiveAtFault || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return s, err
 	case l.longest == 0:
 		return s, fmt.Errorf("%w: the archive is truncated or damaged before its first line (%w)", ErrNoText, err)

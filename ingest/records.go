@@ -48,6 +48,9 @@ func (r *recorder) wanted(f *frame.Frame) bool {
 func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model.Record)) (timed bool) {
 	var outer stamp.Stamp
 	wrapped := outer.Parse(f.Stamp) > 0
+	if wrapped && outer.HasYear && !outer.HasZone {
+		r.calendar.resolve(&outer, collected) // lends its year to the line inside
+	}
 	name := r.name(f.Stream)
 	rec := &r.parser.Record
 	for rest := f.Text; ; {
@@ -80,7 +83,9 @@ func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model
 }
 
 // splittingLabels are those by which Loki splits one writer's lines.
-var splittingLabels = regexp.MustCompile(`"?(detected_level|level|__stream_shard__)"?\s*[=:]\s*"[^"]*",?\s*`)
+var splittingLabels = regexp.MustCompile(`"?\b(detected_level|level|__stream_shard__)"?\s*[=:]\s*"[^"]*",?\s*`)
+
+var danglingComma = regexp.MustCompile(`,\s*}$`)
 
 // name returns the stream and the cluster that a wrapper's text stands for.
 func (r *recorder) name(raw []byte) streamName {
@@ -91,9 +96,12 @@ func (r *recorder) name(raw []byte) streamName {
 	if known {
 		return name
 	}
-	name = streamName{string(splittingLabels.ReplaceAll(raw, nil)), r.opts.Cluster}
+	name = streamName{string(raw), r.opts.Cluster}
+	if rest := splittingLabels.ReplaceAll(raw, nil); len(rest) < len(raw) {
+		name.stream = string(danglingComma.ReplaceAll(rest, []byte("}")))
+	}
 	if label := r.opts.ClusterLabel; label != "" && bytes.Contains(raw, []byte(label)) {
-		if m := regexp.MustCompile(`\b` + regexp.QuoteMeta(label) + `"?\s*[=:]\s*"([^"]*)"`).FindSubmatch(raw); m != nil {
+		if m := regexp.MustCompile(`(?:^|[\s{,"])` + regexp.QuoteMeta(label) + `"?\s*[=:]\s*"([^"]*)"`).FindSubmatch(raw); m != nil {
 			name.cluster = string(m[1])
 		}
 	}

@@ -65,7 +65,16 @@ func (c *cursor) shortNumber(into *int) bool { return c.number(into, 2) || c.num
 
 func (c *cursor) digits() []byte { return c.run('0', '9') }
 
-func (c *cursor) capitals() []byte { return c.run('A', 'Z') }
+// capitals reads a word that has no other letters.
+func (c *cursor) capitals() []byte {
+	rest := *c
+	word := rest.run('A', 'Z')
+	if len(rest.run('a', 'z')) > 0 {
+		return nil
+	}
+	*c = rest
+	return word
+}
 
 func (c *cursor) run(lo, hi byte) []byte {
 	from := c.i

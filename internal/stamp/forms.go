@@ -7,7 +7,7 @@ import (
 
 // iso reads 2025-02-04T10:14:31.120+01:00 and its looser relatives.
 func (s *Stamp) iso(c *cursor) bool {
-	sep := c.b[4]
+	sep := c.b[c.i+4]
 	s.HasYear = true
 	if !c.number(&s.year, 4) || !c.skip(sep) || !c.number(&s.month, 2) || !c.skip(sep) || !c.number(&s.day, 2) {
 		return false
@@ -62,13 +62,16 @@ func (s *Stamp) epoch(c *cursor) bool {
 	return err == nil
 }
 
-// worded reads syslog's "Feb  4 11:42:15", and the forms of date(1), which
-// start with a weekday.
+// worded reads syslog's "Feb  4 11:42:15", and the forms of date(1) and
+// systemd, which start with a weekday.
 func (s *Stamp) worded(c *cursor) bool {
 	weekday := c.name("SunMonTueWedThuFriSat") > 0
 	if weekday {
 		c.skip(',')
 		c.spaces()
+	}
+	if weekday && len(c.b)-c.i > 4 && c.b[c.i+4] == '-' { // Tue 2025-02-04 10:14:31 UTC
+		return s.iso(c)
 	}
 	const months = "JanFebMarAprMayJunJulAugSepOctNovDec"
 	if weekday && c.shortNumber(&s.day) { // Thu 30 Jul 2026 10:00:05 PM UTC
@@ -141,6 +144,9 @@ func (s *Stamp) numericZone(c *cursor) bool {
 		rest = after
 	} else {
 		rest.number(&minutes, 2)
+	}
+	if minutes > 59 || len(rest.digits()) > 0 {
+		return false
 	}
 	s.offset, s.HasZone, *c = sign*(hours*3600+minutes*60), true, rest
 	return true

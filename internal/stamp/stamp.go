@@ -41,6 +41,23 @@ func (s *Stamp) Near(ref time.Time, zone *time.Location) time.Time {
 	return best
 }
 
+// Latest returns the moment, in the latest year that does not put it after
+// limit if it has none.
+func (s *Stamp) Latest(limit time.Time, zone *time.Location) time.Time {
+	year := limit.Year()
+	for !s.HasYear && (s.Time(year, zone).After(limit) || !s.occursIn(year)) {
+		year--
+	}
+	return s.Time(year, zone)
+}
+
+// leapYear has every date that a stamp without a year may name.
+const leapYear = 2024
+
+func (s *Stamp) occursIn(year int) bool {
+	return s.day <= 28 || time.Date(year, time.Month(s.month), s.day, 0, 0, 0, 0, time.UTC).Day() == s.day
+}
+
 // Parse reads the stamp that b starts with and returns its length, or 0.
 func (s *Stamp) Parse(b []byte) int {
 	if len(b) < len("1738649586") {
@@ -79,6 +96,10 @@ func (s *Stamp) ParseKlog(b []byte) int {
 // valid also bounds the year, so that every moment fits in Unix nanoseconds
 // and unset times such as 1970 are not taken for real ones.
 func (s *Stamp) valid() bool {
-	return s.month >= 1 && s.month <= 12 && s.day >= 1 && s.day <= 31 && s.hour < 24 && s.minute < 60 && s.second <= 60 &&
-		(!s.HasYear || s.year >= 1990 && s.year < 2200)
+	year := leapYear
+	if s.HasYear {
+		year = s.year
+	}
+	return year >= 1990 && year < 2200 && s.month >= 1 && s.month <= 12 && s.day >= 1 && s.occursIn(year) &&
+		s.hour < 24 && s.minute < 60 && s.second <= 60
 }

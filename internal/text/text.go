@@ -44,7 +44,7 @@ func Clip(s string, n int) string {
 	for n > 0 && !utf8.RuneStart(s[n]) {
 		n--
 	}
-	return s[:n] + "…"
+	return s[:max(n, 0)] + "…"
 }
 
 // Duration gives the two largest units of d. Hours run up to a week, as

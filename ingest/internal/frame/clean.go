@@ -11,15 +11,19 @@ func clean(b []byte) []byte {
 	for len(b) > 0 && b[len(b)-1] == '\r' {
 		b = b[:len(b)-1]
 	}
-	if len(b) == 0 {
+	end := bytes.TrimRight(b, " ")
+	if len(end) == 0 {
 		return b
 	}
-	switch b[len(b)-1] {
-	case '`', "│"[2], "┃"[2], "║"[2]:
-		return bytes.TrimRight(b, "`│┃║ ")
-	case '|':
-		if b[0] == '|' {
-			return bytes.TrimRight(b, "| ")
+	// A bar or a backtick may be the message's own, unless the line opens with one.
+	switch last := end[len(end)-1]; last {
+	case "│"[2], "┃"[2], "║"[2]:
+		if inner := bytes.TrimRight(end, "│┃║"); len(inner) < len(end) {
+			return bytes.TrimRight(inner, "│┃║ ")
+		}
+	case '`', '|':
+		if bytes.TrimLeft(end, "> \t")[0] == last {
+			return bytes.TrimRight(end, string(last)+" ")
 		}
 	}
 	return b

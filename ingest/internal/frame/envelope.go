@@ -41,6 +41,7 @@ type envelope struct {
 	log, message, line   []byte
 	stamp, stream, reply []byte
 	collected, leveled   bool
+	msg, output          bool
 	apiVersion, kind     bool
 	partial, stderr      bool
 	size                 int
@@ -72,10 +73,13 @@ func readEnvelope(b []byte) (e envelope) {
 			e.collected, e.stream = true, podOf(value)
 		case "source_type":
 			e.collected = true
-		case "level", "msg", "severity":
+		case "level", "severity":
 			e.leveled = true
+		case "msg":
+			e.leveled, e.msg = true, true
 		case "stream":
 			e.stderr = string(value) == "stderr"
+			e.output = e.stderr || string(value) == "stdout"
 		case "_p", "logtag", "_partial":
 			e.partial = string(value) == "P" || string(value) == "true"
 		case "data":
@@ -101,16 +105,21 @@ func podOf(kubernetes []byte) []byte {
 // payload returns the line that the envelope carries, still escaped, or nil.
 func (e *envelope) payload() []byte {
 	switch {
-	case e.log != nil:
+	// Beside a message, "log" may be just a field of a logger's own record.
+	case e.log != nil && (!e.msg || e.collected || e.output || holdsEntry(e.log)):
 		return e.log
 	case e.leveled:
 		return nil
 	case e.line != nil && e.stamp != nil:
 		return e.line
-	case e.message != nil && (e.collected || hasPrefix(e.message, `{\"`) || parse.Head(e.message) != ""):
+	case e.message != nil && (e.collected || holdsEntry(e.message)):
 		return e.message
 	}
 	return nil
+}
+
+func holdsEntry(escaped []byte) bool {
+	return hasPrefix(escaped, `{\"`) || parse.Head(bytes.ReplaceAll(escaped[:min(len(escaped), 96)], []byte(`\t`), []byte("\t"))) != ""
 }
 
 // objects unwraps a run of JSON objects, if the first is an envelope.

@@ -7,6 +7,7 @@ package frame
 
 import (
 	"bytes"
+	"math"
 
 	"tokenwatch/ingest/internal/parse"
 )
@@ -57,6 +58,8 @@ type Framer struct {
 	Frames []Frame
 	// Skip, if set, is told of each entry that is left out.
 	Skip func(line int, why string)
+	// Collected says that the lines come from a collector, so no terminal has wrapped them.
+	Collected bool
 
 	layers []*layer
 }
@@ -84,7 +87,11 @@ func (f *Framer) Detach() {
 
 func (f *Framer) layer(depth int) *layer {
 	if depth == len(f.layers) {
-		f.layers = append(f.layers, &layer{framer: f, depth: depth})
+		l := &layer{framer: f, depth: depth}
+		if f.Collected || depth > 0 {
+			l.widest = math.MaxInt
+		}
+		f.layers = append(f.layers, l)
 	}
 	return f.layers[depth]
 }
@@ -103,7 +110,8 @@ type layer struct {
 	held held
 	// caption is a time or a label set that stood on the line before.
 	caption Frame
-	// widest is the length of the longest line that started an entry.
+	// widest is the length of the longest line that started an entry. No
+	// shorter line was wrapped.
 	widest int
 	// lastStart is the beginning of the latest entry with a head.
 	lastStart []byte
@@ -172,7 +180,13 @@ func (l *layer) flush() {
 	}
 }
 
-func (l *layer) emit(f *Frame) { l.framer.Frames = append(l.framer.Frames, *f) }
+func (l *layer) emit(f *Frame) {
+	// What the layers within still hold came first.
+	for i := l.depth + 1; i < len(l.framer.layers); i++ {
+		l.framer.layers[i].flush()
+	}
+	l.framer.Frames = append(l.framer.Frames, *f)
+}
 
 // enter hands the contents of an envelope to the next layer.
 func (l *layer) enter(f Frame) {

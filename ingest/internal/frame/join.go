@@ -66,6 +66,9 @@ func (h *held) continues(next *prefixed, widest int) bool {
 	if h.shape == single && next.starts && !h.wrappedAtHead(next) || len(h.Text)+len(next.raw) > MaxSize {
 		return false
 	}
+	if h.Stream != nil && next.Stream != nil && !bytes.Equal(h.Stream, next.Stream) {
+		return false // another writer's line
+	}
 	body := next.body
 	if rest, same := bytes.CutPrefix(next.raw, h.prefix); same {
 		body = rest
@@ -95,6 +98,8 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 		return h.open() && !looksLikePrompt(next.Text) && h.append("", body)
 	case hasPrefix(body, "goroutine ") && (h.starts || isCrash(h.Text)):
 		h.shape = stack
+		return h.append("\n", body)
+	case isCrash(h.Text) && (len(body) == 0 || isBlank(body[0]) || hasPrefix(body, "[signal ")):
 		return h.append("\n", body)
 	case h.format == model.FormatKlog && hasPrefix(body, "Trace["):
 		return h.append("\n", body)

@@ -39,18 +39,22 @@ func (l *layer) piece(f Frame, partial, stderr bool) {
 		if partial {
 			return
 		}
-		if len(whole.Text) > MaxSize {
-			l.framer.skip(whole.Line, TooLong)
-		} else {
-			l.enter(whole.Frame)
-		}
+		l.finish(whole)
 		l.partials = slices.Delete(l.partials, i, i+1)
 	}
 }
 
 func (l *layer) flushPartials() {
-	for _, p := range l.partials {
-		l.enter(p.Frame)
+	for i := range l.partials {
+		l.finish(&l.partials[i])
 	}
 	l.partials = nil
+}
+
+func (l *layer) finish(p *part) {
+	if len(p.Text) > MaxSize {
+		l.framer.skip(p.Line, TooLong)
+		return
+	}
+	l.enter(p.Frame)
 }

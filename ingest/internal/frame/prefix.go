@@ -137,6 +137,9 @@ func grepPrefix(b []byte) (n int, stream []byte) {
 		return len("(standard input):"), nil
 	}
 	word := b[:nameLength(b)]
+	if new(stamp.Stamp).Parse(b) > len(word) {
+		return 0, nil // the colons are a time's
+	}
 	if rest := b[len(word):]; len(word) > 0 && hasPrefix(rest, ":") {
 		if n := digits(rest[1:]); n > 0 && hasPrefix(rest[1+n:], ":") {
 			return len(word) + n + 2, word
@@ -171,7 +174,7 @@ func names(b []byte, afterStamp bool) (n int, stream []byte) {
 		}
 		word, after := rest[:length], trimLeft(rest[length:])
 		n = len(b) - len(rest) + length
-		tagged := bytes.HasSuffix(word, []byte("]:")) && !hasPrefix(word, "Trace[") || afterStamp && words == 1 && word[length-1] == ':'
+		tagged := bytes.HasSuffix(word, []byte("]:")) && word[0] != '[' && !hasPrefix(word, "Trace[") || afterStamp && words == 1 && word[length-1] == ':'
 		switch {
 		case digits(word) == n && beginsEntry(after): // a line number
 			return n, nil

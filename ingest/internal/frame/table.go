@@ -3,6 +3,7 @@ package frame
 import (
 	"bytes"
 	"encoding/csv"
+	"slices"
 	"strings"
 )
 
@@ -27,7 +28,10 @@ var timeColumns = []string{"tsns", "date", "timestamp", "@timestamp", "time"}
 // readHeader recognises an export's header by a column of lines and one of times.
 func readHeader(b []byte) (table, bool) {
 	i := bytes.IndexAny(b[:min(len(b), 32)], ",;")
-	if i < 0 || len(b) > 4096 || !bytes.Contains(b, []byte("ime")) && !bytes.Contains(b, []byte("ate")) {
+	if i < 0 || len(b) > 4096 {
+		return table{}, false
+	}
+	if lower := bytes.ToLower(b); !slices.ContainsFunc(timeColumns, func(name string) bool { return bytes.Contains(lower, []byte(name)) }) {
 		return table{}, false
 	}
 	t := table{comma: rune(b[i]), line: -1, time: -1}
@@ -37,10 +41,8 @@ func readHeader(b []byte) (table, bool) {
 		case "line", "body", "message", "log":
 			t.line = column
 		case "tsns", "date", "timestamp", "@timestamp", "time":
-			for rank, want := range timeColumns[:best] {
-				if lower == want {
-					t.time, best = column, rank
-				}
+			if rank := slices.Index(timeColumns, lower); rank < best {
+				t.time, best = column, rank
 			}
 		case "cluster", "namespace", "pod", "container":
 			t.labels = append(t.labels, label{column, name})

@@ -105,7 +105,7 @@ func NextHead(b []byte) int {
 		case '1', '2':
 			found = (isSpace(before) || before == '}') && Head(rest) == model.FormatConsole
 		case opener[0]:
-			found = (isSpace(before) || before == '"') && hasPrefix(rest, opener)
+			found = (isSpace(before) || before == '"') && hasPrefix(rest, opener) && startsLogfmtRecord(rest)
 		}
 		if found {
 			return i
@@ -121,6 +121,23 @@ func startsJSONRecord(b []byte) bool {
 		if hasPrefix(b, opener) {
 			return !hasPrefix(b[len(opener):], " ")
 		}
+	}
+	return false
+}
+
+// startsLogfmtRecord tells a logger's first key from a field of the same name,
+// by the key that follows it.
+func startsLogfmtRecord(b []byte) bool {
+	_, value, _ := bytes.Cut(b[:min(len(b), 96)], []byte("="))
+	end := []byte(" ")
+	if hasPrefix(value, `"`) {
+		value, end = value[1:], []byte(`" `)
+	}
+	_, next, _ := bytes.Cut(value, end)
+	key, _, _ := bytes.Cut(next, []byte("="))
+	switch string(key) {
+	case "level", "msg", "ts", "time", "caller":
+		return true
 	}
 	return false
 }

@@ -9,7 +9,7 @@ import (
 // json reads the fields of the object that b starts with, and returns its
 // length. Of a damaged object it keeps the fields before the damage.
 func (p *Parser) json(b []byte) int {
-	escapes := bytes.IndexByte(b[:min(len(b), 1<<16)], '\\') >= 0 || len(b) > 1<<16
+	escapes := len(b) > 1<<16 || bytes.IndexByte(b, '\\') >= 0
 	end := 1
 	err := jsonparser.ObjectEach(b, func(key, value []byte, kind jsonparser.ValueType, offset int) error {
 		if escapes {

@@ -58,7 +58,7 @@ func (p *Parser) value(b []byte) (value, rest []byte) {
 		value, rest, _ = bytes.Cut(b[2:], []byte("\n >"))
 		return trim(value), rest
 	case hasPrefix(b, "\n"): // hclog's, each line behind a bar
-		for _, line := range bytes.SplitAfter(b[1:], []byte("\n")) {
+		for line := range bytes.SplitAfterSeq(b[1:], []byte("\n")) {
 			if !hasPrefix(trimLeft(line), "|") {
 				break
 			}

@@ -49,12 +49,18 @@ func (p *Parser) Next(text []byte) (rest []byte) {
 	default:
 		rec.Format, rec.Message = model.FormatPlain, rec.Text
 	}
-	// less(1) marks the lines that it chops, and people mark theirs with dots.
-	if t := rec.Text; bytes.HasSuffix(t, []byte("...")) || bytes.HasSuffix(t, []byte("…")) ||
-		bytes.HasSuffix(t, []byte(">")) && !bytes.HasSuffix(t, []byte(" >")) {
-		rec.Cut = true
-	}
+	rec.Cut = rec.Cut || markedCut(rec.Text)
 	return text[n:]
+}
+
+// markedCut knows the > that less(1) puts on the lines it chops, and the dots
+// that people put on theirs. The end of <nil> or of a klog value is neither.
+func markedCut(b []byte) bool {
+	if bytes.HasSuffix(b, []byte(">")) {
+		word := b[bytes.LastIndexAny(b, " \t")+1:]
+		return !bytes.HasSuffix(b, []byte("\n >")) && bytes.Count(word, []byte("<")) < bytes.Count(word, []byte(">"))
+	}
+	return bytes.HasSuffix(b, []byte("...")) || bytes.HasSuffix(b, []byte("…"))
 }
 
 // liftFields finds the message and the time among the fields.

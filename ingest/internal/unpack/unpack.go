@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
 )
 
@@ -34,15 +35,34 @@ var binaries = []struct{ magic, kind string }{
 	{"%PDF-", "a PDF"},
 	{"PK\x03\x04", "a zip archive; unpack it first"},
 	{"\xfd7zXZ", "an xz archive; unpack it first"},
+	{"\x04\x22\x4d\x18", "an lz4 archive; unpack it first"},
+	{"7z\xbc\xaf", "a 7z archive; unpack it first"},
 	{"LPKSHHRH", "a systemd journal; export it with journalctl"},
 }
 
 // Reader yields the text inside its input.
 type Reader struct {
 	io.Reader
-	// Compressed says that the text came out of an archive.
-	Compressed bool
+	input      input
+	compressed bool
 	closers    []func()
+}
+
+// Damaged reports whether a failure to read is an archive's fault, and not the input's.
+func (r *Reader) Damaged() bool { return r.compressed && r.input.err == nil }
+
+// input remembers a failure, which a decompressor would pass off as its own.
+type input struct {
+	io.Reader
+	err error
+}
+
+func (in *input) Read(b []byte) (int, error) {
+	n, err := in.Reader.Read(b)
+	if err != nil && !errors.Is(err, io.EOF) {
+		in.err = err
+	}
+	return n, err
 }
 
 // Close releases the decompressors. It leaves the input open.
@@ -55,8 +75,9 @@ func (r *Reader) Close() {
 // Open looks at how r begins, and removes layers until it finds text. The
 // result must be closed even after an error.
 func Open(in io.Reader) (*Reader, error) {
-	r := &Reader{Reader: in}
-	for range maxLayers {
+	r := &Reader{input: input{Reader: in}}
+	r.Reader = &r.input
+	for range maxLayers + 1 {
 		buffered := bufio.NewReader(r.Reader)
 		head, err := buffered.Peek(64)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -85,15 +106,17 @@ func (r *Reader) peel(in *bufio.Reader, head []byte) (bool, error) {
 		if err != nil {
 			return false, fmt.Errorf("its gzip header is truncated or damaged: %w", err)
 		}
-		r.Reader, r.Compressed = z, true
-	case starts("\x28\xb5\x2f\xfd"):
+		r.Reader, r.compressed = z, true
+	case starts("\x28\xb5\x2f\xfd") || starts("\x50\x2a\x4d\x18"): // pzstd starts with a skippable frame
 		z, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return false, fmt.Errorf("opening zstd: %w", err)
 		}
-		r.Reader, r.Compressed, r.closers = z, true, append(r.closers, z.Close)
+		r.Reader, r.compressed, r.closers = z, true, append(r.closers, z.Close)
 	case starts("BZh") && len(head) > 10 && string(head[4:10]) == "1AY&SY":
-		r.Reader, r.Compressed = bzip2.NewReader(in), true
+		r.Reader, r.compressed = bzip2.NewReader(in), true
+	case starts("\xff\xfe\x00\x00") || starts("\x00\x00\xfe\xff"):
+		r.Reader = transform.NewReader(in, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewDecoder())
 	case starts("\xff\xfe") || zerosAt(head, 1):
 		r.Reader = transform.NewReader(in, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
 	case starts("\xfe\xff") || zerosAt(head, 0):

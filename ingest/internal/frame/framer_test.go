@@ -1,0 +1,185 @@
+package frame
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"tokenwatch/internal/stamp"
+)
+
+const (
+	at      = "2025-02-04T10:14:31Z"
+	record  = `{"level":"info","msg":"Finished syncing Token"}`
+	console = at + "\tINFO\tsynced"
+	klog    = "E0204 10:14:31.000000       1 main.go:12] failed"
+)
+
+var (
+	escaped = strconv.Quote(record)
+	doubled = `"` + strings.ReplaceAll(record, `"`, `""`) + `"`
+)
+
+// frames describes each frame as its text, then @ and a wrapper's time, then #
+// and its stream. With reuse, a line's memory is overwritten as soon as it may be.
+func frames(text string, reuse bool) []string {
+	var out []string
+	f := Framer{Skip: func(line int, why string) { out = append(out, fmt.Sprintf("line %d skipped: %s", line, why)) }}
+	var found []string
+	take := func() {
+		for _, frame := range f.Frames {
+			s := [...]string{Entry: "", Object: "object ", Clock: "clock"}[frame.Kind] + string(frame.Text)
+			if when := new(stamp.Stamp); when.Parse(frame.Stamp) > 0 {
+				s += when.Time(2025, nil).Format(" @15:04:05")
+			}
+			if len(frame.Stream) > 0 {
+				s += " #" + string(frame.Stream)
+			}
+			found = append(found, s)
+		}
+		f.Frames = nil
+	}
+	for i, line := range strings.Split(text, "\n") {
+		b := []byte(line)
+		f.Line(b, i+1)
+		if reuse {
+			take()
+			f.Detach()
+			clear(b)
+		}
+	}
+	f.Flush()
+	take()
+	return append(found, out...)
+}
+
+const timed = " @10:14:31"
+
+// wrappers each enclose record.
+var wrappers = []struct{ name, text, adds string }{
+	{"CRLF and BOM", "\uFEFF" + record + "\r", ""},
+	{"colour", "\x1b[1;31m" + record + "\x1b[0m", ""},
+	{"quoted reply", "> >   " + record, ""},
+	{"backticks", "`" + record + "`", ""},
+	{"Markdown table", "| " + record + " |", ""},
+	{"box", "│ " + record + "    │  ", ""},
+	{"before flag.Parse", "ERROR: logging before flag.Parse: " + record, ""},
+	{"outer time", at + " " + record, timed},
+	{"journald", "Feb 04 10:14:31 node1 op[12]: " + record, timed + " #node1 op[12]:"},
+	{"journald in full", "Tue 2025-02-04 10:14:31 UTC node1 op: " + record, timed + " #node1 op:"},
+	{"program alone", "op[12]: " + record, " #op[12]:"},
+	{"compose", "operator-1   | " + record, " #operator-1"},
+	{"kubectl", "[pod/a/manager] " + at + " " + record, timed + " #[pod/a/manager]"},
+	{"stern", "op-1 manager " + record, " #op-1 manager"},
+	{"logcli", at + ` {pod="a"} ` + record, timed + ` #{pod="a"}`},
+	{"labels above", `{pod="a"}` + "\n" + record, ` #{pod="a"}`},
+	{"grep -n", "12:" + record, ""},
+	{"grep -Hn", "logs/op.log:12:" + record, " #logs/op.log"},
+	{"grep -H", "op.log:" + record, " #op.log"},
+	{"grep -C", "op.log-12-" + record, " #op.log"},
+	{"cat -n", "    12\t" + record, ""},
+	{"CRI", at + " stderr F " + record, timed},
+	{"CRI in parts", at + " stderr P " + record[:32] + "\n" + at + " stderr F " + record[32:], timed},
+	{"Docker", `{"log":` + strconv.Quote(record+"\n") + `,"stream":"stderr","time":"` + at + `"}`, timed},
+	{"Fluent Bit", `{"date":1738664071.5,"log":` + escaped + `,"kubernetes":{"pod_name":"a","container_name":"b"}}`, timed + " #a/b"},
+	{"Fluent Bit, merged", `{"log":` + escaped + `,"msg":"Finished syncing Token"}`, ""},
+	{"Fluent Bit's pairs", `time="` + at + `" stream=stderr log=` + escaped, timed},
+	{"Vector", `{"message":` + escaped + `,"source_type":"file","timestamp":"` + at + `"}`, timed},
+	{"journalctl -o json", `{"__REALTIME_TIMESTAMP":"1738664071000000","MESSAGE":` + escaped + `}`, timed},
+	{"Cloud Logging", `{"severity":"ERROR","textPayload":` + escaped + `}`, ""},
+	{"logcli's JSON", `{"labels":{"pod":"a"},"line":` + escaped + `,"timestamp":"` + at + `"}`, timed + ` #{"pod":"a"}`},
+	{"Grafana's JSON", `[{"line":` + escaped + `,"timestamp":"1738664071000000000"}]`, timed},
+	{"Grafana's JSON, indented", "[{\n  \"line\": " + escaped + ",\n  \"timestamp\": \"" + at + "\"\n}]", timed},
+	{"Loki's reply", `{"status":"success","data":{"result":[{"stream":{"a":"b"},"values":[["1738664071000000000",` + escaped + `]]}]}}`, timed + ` #{"a":"b"}`},
+	{"Loki's push", `{"streams":[{"stream":{"a":"b"},"values":[["1738664071000000000",` + escaped + `]]}]}`, timed + ` #{"a":"b"}`},
+	{"CSV", "\"Time\",\"Line\",\"pod\"\n2025-02-04 10:14:31," + doubled + ",a", timed + ` #pod="a" `},
+	{"CSV's finest time", "tsNs;Time;Line\n1738664071000000000;x;" + doubled, timed},
+	{"CSV in capitals", "TIME,MESSAGE\n" + at + "," + doubled, timed},
+	{"CSV cell", doubled, ""},
+	{"JSON string", escaped + ",", ""},
+	{"CRI in an envelope", `{"log":` + strconv.Quote(at+" stdout F "+record) + `}`, timed},
+	{"hard wrap", record[:20] + "\n" + record[20:40] + "\n" + record[40:], ""},
+}
+
+func TestWrappersComeOff(t *testing.T) {
+	for _, tt := range wrappers {
+		if got, want := frames(tt.text, true), []string{record + tt.adds}; !slices.Equal(got, want) {
+			t.Errorf("%s:\n got %q\nwant %q", tt.name, got, want)
+		}
+	}
+}
+
+const (
+	token     = "apiVersion: v1\nkind: Token\nmetadata:\n  name: a"
+	tokenJSON = `{"apiVersion":"v1","kind":"Token","metadata":{"name":"a"}}`
+	crash     = "panic: nil map [recovered]\n\tpanic: nil map\n[signal SIGSEGV]\n\ngoroutine 1 [running]:\nmain.main()\n\t/main.go:3 +0x1d"
+)
+
+var sequences = []struct {
+	name, text string
+	want       []string
+}{
+	{"mixed formats", record + "\n\n" + klog + "\n" + console, []string{record, klog, console}},
+	{"wrapped and bare lines", at + " stdout F " + record + "\n" + klog, []string{record + timed, klog}},
+	{"a message's backtick", klog + " at `make`", []string{klog + " at `make`"}},
+	{"a field named log", `{"time":"` + at + `","msg":"opened","log":"audit"}`, []string{`{"time":"` + at + `","msg":"opened","log":"audit"}`}},
+	{"a console line as a message", `{"message":` + strconv.Quote(console) + `}`, []string{console}},
+	{"pretty JSON", "{\n  \"msg\": \"a\",\n  \"r\": {\n    \"n\": 1\n  }\n}\n" + klog, []string{`{"msg": "a","r": {"n": 1}}`, klog}},
+	{"pretty JSON, cut", "{\n  \"msg\": \"a\",\n" + klog, []string{`{"msg": "a",`, klog}},
+	{"cut JSON, then a prompt", record[:30] + "\n$ date", []string{record[:30], "$ date"}},
+	{"wrapped text", klog[:44] + "\n" + klog[44:], []string{klog}},
+	{"indented detail", console + "\n  | Code: 403\nprose", []string{console + "\n  | Code: 403", "prose"}},
+	{"klog's trace", klog + "\nTrace[12]: [1s] END", []string{klog + "\nTrace[12]: [1s] END"}},
+	{"a stack", console + "\ngoroutine 1 [running]:\nmain.main()\n" + klog, []string{console + "\ngoroutine 1 [running]:\nmain.main()", klog}},
+	{"a crash takes the time before it", console + "\n" + crash, []string{console, crash + timed}},
+	{"a dump alone", "goroutine 1 [running]:", []string{"goroutine 1 [running]:"}},
+	{"no terminal wraps inside an envelope", at + " stderr F " + klog + "\n" + at + " stderr F prose", []string{klog + timed, "prose" + timed}},
+	{"another pod's line", "[pod/a/c] " + record[:30] + "\n[pod/b/c] prose", []string{record[:30] + " #[pod/a/c]", "prose #[pod/b/c]"}},
+	{"time above", at + "\n" + record, []string{"clock" + timed, record + timed}},
+	{
+		"parts that interleave", at + " stderr P " + record[:9] + "\n" + at + " stdout F " + klog + "\n" + at + " stderr F " + record[9:],
+		[]string{klog + timed, record + timed},
+	},
+	{"a part without an end", at + " stderr P " + record[:9], []string{record[:9] + timed}},
+	{"Docker's parts", `{"log":"a\n"}` + "\n" + `{"log":"b"}` + "\n" + `{"log":"c\n"}`, []string{"a", "bc"}},
+	{"a cell of two lines", "Time,Line\n" + at + ",\"" + klog + "\n\tdetail\"", []string{klog + "\n\tdetail" + timed}},
+	{"YAML object", token + "\nThat is all.", []string{"object " + tokenJSON, "That is all."}},
+	{"two YAML objects", token + "\n" + token, []string{"object " + tokenJSON, "object " + tokenJSON}},
+	{"YAML list", "apiVersion: v1\nitems:\n- " + strings.ReplaceAll(token, "\n", "\n  ") + "\nkind: List", []string{"object " + tokenJSON}},
+	{"JSON object", tokenJSON, []string{"object " + tokenJSON}},
+	{"damaged YAML", token + "\n  x: [", []string{"line 1 skipped: a Kubernetes object whose YAML is damaged"}},
+	{"deep nesting", strings.Repeat(`{"a":`, 300) + "\n" + klog, []string{klog, "line 1 skipped: nested too deeply"}},
+}
+
+func TestEntriesAreJoinedAndParted(t *testing.T) {
+	for _, tt := range sequences {
+		if got := frames(tt.text, true); !slices.Equal(got, tt.want) {
+			t.Errorf("%s:\n got %q\nwant %q", tt.name, got, tt.want)
+		}
+	}
+}
+
+func TestPartsBeyondTheLimitAreSkipped(t *testing.T) {
+	parts := strings.Repeat(at+" stdout P "+strings.Repeat("x", 1<<20)+"\n", MaxSize>>20+1)
+	for _, end := range []string{"", at + " stdout F x"} {
+		if got := frames(parts+end, false); len(got) != 1 || got[0] != "line 1 skipped: "+TooLong {
+			t.Errorf("ending in %q: got %.60q", end, got)
+		}
+	}
+}
+
+func FuzzFramer(f *testing.F) {
+	for _, tt := range wrappers {
+		f.Add(tt.text)
+	}
+	for _, tt := range sequences {
+		f.Add(tt.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if got, want := frames(text, true), frames(text, false); !slices.Equal(got, want) {
+			t.Errorf("with buffers reused: %q; without: %q", got, want)
+		}
+	})
+}
