@@ -68,7 +68,7 @@ func (t *Tracker) Compact(arrivedBefore, forgetBefore time.Time) Compaction {
 		}
 		switch {
 		case len(tr.tail) == 0 && tr.forgettable(cutoff, forget):
-			t.fileOpen(tr)
+			t.fileOpen(tr, cutoff)
 			delete(t.tracks, tr.key)
 			t.sorted = nil
 			c.States = append(c.States, State{Key: trackKey + string(encode(tr.key))})
@@ -93,12 +93,13 @@ func (tr *track) forgettable(cutoff, forget fold.Instant) bool {
 	return tr.Arrived < forget
 }
 
-// fileOpen files what was still open about an object that is being forgotten.
-func (t *Tracker) fileOpen(tr *track) {
+// fileOpen files what was still open about an object that is being forgotten, as
+// it stood at until, so that a JWT that expired in the silence stays expired.
+func (t *Tracker) fileOpen(tr *track, until fold.Instant) {
 	if tr.Object == nil {
 		return
 	}
-	for _, in := range tr.Object.Finish(fold.Horizon{Settled: true}, t.env(tr.key)).Incidents {
+	for _, in := range tr.Object.Finish(fold.Horizon{End: until, GoesOn: tr.Object.Last, Settled: true}, t.env(tr.key)).Incidents {
 		in.Ongoing = false
 		t.filed = append(t.filed, explain.Finding(tr.key.Subject, &in))
 	}

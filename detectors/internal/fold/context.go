@@ -62,6 +62,8 @@ func (c *Controller) Note(s *Step) (changed bool) {
 		if c.latest, c.latestSecond = c.lines[second], second; c.latest == nil {
 			c.latest = &lineCounts{}
 			c.lines[second] = c.latest
+			// A late line within a silence changes what that silence was.
+			changed = second < c.LastActive() && c.activeFrom(second) != second
 			c.noteActive(second)
 		}
 	}
@@ -69,10 +71,10 @@ func (c *Controller) Note(s *Step) (changed bool) {
 	if s.Kind.Finishes() {
 		count = &c.latest.finishes
 	} else if s.Kind != Started {
-		return false
+		return changed
 	}
 	*count++
-	return *count == sampleLimit && insert(&c.Sampled, c.latestSecond)
+	return *count == sampleLimit && insert(&c.Sampled, c.latestSecond) || changed
 }
 
 func insert(sorted *[]Instant, at Instant) bool {

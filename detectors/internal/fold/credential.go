@@ -86,7 +86,13 @@ func (o *Object) learn(s *Step, env *Env) {
 	}
 	sinceMint := s.At.Sub(c.Minted)
 	afterMint := c.Minted != 0 && sinceMint <= slack
-	c.Cycled = c.Cycled || afterMint
+	if afterMint && !c.Cycled {
+		// The mint that ended a stall has now shown that the object is meant to refresh.
+		if in := o.justEnded(c.Minted); in != nil && in.Log {
+			in.Confirmed = true
+		}
+		c.Cycled = true
+	}
 	if slices.Contains(env.Credential.FixedTimers, s.Delay) {
 		o.learnFromFixedTimer(s, afterMint, env)
 		return
@@ -101,6 +107,10 @@ func (o *Object) learn(s *Step, env *Env) {
 			c.setExact(found)
 		}
 	} else if !c.Exact {
+		// The mint may lie in the second before: 899 s is 15 min.
+		if round := lifetimeOf(period + time.Second); round%time.Minute == 0 {
+			c.Lifetime = max(c.Lifetime, round)
+		}
 		c.Lifetime = max(c.Lifetime, lifetimeOf(period))
 	}
 	margin := time.Duration(float64(o.lifetime(env)) * (1 - env.Credential.RefreshAt)).Round(time.Second)
@@ -147,6 +157,17 @@ func (o *Object) countExpired(at Instant) {
 func (o *Object) lapse(s *Step, env *Env) {
 	c := &o.Credential
 	if o.Watch.Token != nil && !o.Watch.Token.Refresh {
+		return
+	}
+	if o.Stall == nil && o.StallEnded != 0 && s.At.Sub(o.StallEnded) <= slack {
+		// The watch may see the cure first, and a stale cache may show the old JWT once more.
+		if in := o.justEnded(s.At); in != nil {
+			if !in.Lapsed {
+				in.Lapsed, in.Expires = true, min(in.Expires, s.At.Second())
+				in.Earliest = min(in.Earliest, in.Expires)
+			}
+			in.cite(s.mark())
+		}
 		return
 	}
 	if c.Expires == 0 || c.Expires > s.At {

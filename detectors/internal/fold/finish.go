@@ -42,7 +42,7 @@ func (o *Object) openIncidents(h Horizon, env *Env) (open []Incident) {
 		if in.Log {
 			in.Confirmed = in.Confirmed || o.Credential.Cycled && h.GoesOn >= in.Detected
 		} else if !h.WatchedGuess {
-			in.Confirmed = h.Watched >= min(in.Start.Add(pollDoubt), in.Earliest)
+			in.Confirmed = in.pastDoubt(h.Watched)
 		}
 		open = append(open, in.open(h.End))
 	}

@@ -60,7 +60,7 @@ func (o *Object) Fold(steps []Step, env *Env) Object {
 	run := func(seed time.Duration) Object {
 		next := o.Clone()
 		if next.Credential.Guessed = false; seed != 0 {
-			next.Credential.Lifetime, next.Credential.Exact = seed, true
+			next.Credential.setExact(seed)
 		}
 		for i := range steps {
 			next.apply(&steps[i], env)
@@ -113,7 +113,7 @@ func (o *Object) applyLine(s *Step, env *Env) {
 	switch s.Kind {
 	case Timer:
 		o.succeed(s)
-		o.Deleted = false
+		o.revive()
 		o.endStall(s)
 		o.Promise.arm(s)
 		o.learn(s, env)
@@ -142,6 +142,14 @@ func (o *Object) remove(s *Step) {
 	o.succeed(s)
 	o.renew(s.At, 0, "")
 	o.Deleted, o.Bare, o.Promise = true, bare{}, promise{}
+}
+
+// revive notes that the object exists. One made again under a deleted one's name
+// has a spec of its own.
+func (o *Object) revive() {
+	if c := &o.Credential; o.Deleted {
+		o.Deleted, c.Lifetime, c.Exact, c.Minted, c.Cycled = false, 0, false, 0, false
+	}
 }
 
 func (o *Object) grace(env *Env) time.Duration { return model.Grace(o.lifetime(env)) }

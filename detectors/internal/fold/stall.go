@@ -1,6 +1,10 @@
 package fold
 
-import "tokenwatch/model"
+import (
+	"slices"
+
+	"tokenwatch/model"
+)
 
 // steadyLoop is how many timers in a row make their absence remarkable, for a
 // controller that is not known to need one.
@@ -17,6 +21,7 @@ type bare struct {
 // finishBare takes a reconcile that ended well and promised nothing.
 func (o *Object) finishBare(s *Step, env *Env) {
 	if o.Stall != nil && o.Stall.Log {
+		o.Stall.Confirmed = o.Stall.Confirmed || o.Credential.Cycled
 		o.endStall(s)
 	}
 	o.Resumed = Mark{}
@@ -31,7 +36,7 @@ func (o *Object) finishBare(s *Step, env *Env) {
 		o.Bare.Began = s.At
 	}
 	if c := &o.Credential; env.Credential != nil && (o.Watch.Token == nil || o.Watch.Token.Refresh) {
-		c.Minted, c.Guessed = o.Bare.Began, c.Guessed || !c.Exact
+		c.Minted, c.Guessed = o.Bare.Began, c.Guessed || c.FirstExact == 0
 		o.renew(o.Bare.Began, o.Bare.Began.Second().Add(o.lifetime(env)), o.basis())
 	}
 }
@@ -90,7 +95,22 @@ func (o *Object) endStall(s *Step) {
 	o.closeStall(end)
 }
 
+// justEnded returns the stall that ended at about the given time, for a line
+// of the same recovery to amend, or nil if there is none or it has been taken.
+func (o *Object) justEnded(at Instant) *Incident {
+	for i := len(o.Closed) - 1; i >= 0 && at.Sub(o.StallEnded) <= slack; i-- {
+		if in := &o.Closed[i]; in.Kind == model.KindStalledRefresh && in.End == o.StallEnded {
+			o.Closed = slices.Clone(o.Closed) // copies of a state share it
+			return &o.Closed[i]
+		}
+	}
+	return nil
+}
+
 func (o *Object) closeStall(end Instant) {
+	if in := o.Stall; in.Cluster && in.pastDoubt(end) {
+		in.Confirmed = true
+	}
 	o.Closed = append(o.Closed, o.Stall.close(end))
 	o.Stall, o.Resumed, o.StallEnded = nil, Mark{}, end
 }

@@ -10,6 +10,11 @@ import (
 // as v1.0 does every 30 s.
 const pollDoubt = time.Minute
 
+// pastDoubt reports whether a status that lags at the given time is more than a poll's delay.
+func (in *Incident) pastDoubt(at Instant) bool {
+	return at >= min(in.Start.Add(pollDoubt), in.Earliest)
+}
+
 // watch is the cluster's testimony.
 type watch struct {
 	Token *model.Token `json:",omitempty"`
@@ -43,7 +48,8 @@ func (o *Object) observe(s *Step, env *Env) {
 	if was != nil && (moved || was.Lifetime != now.Lifetime || was.Refresh != now.Refresh) {
 		w.Changed = s.At
 	}
-	if w.Token, w.Seen, o.Deleted = now, s.mark(), false; moved {
+	o.revive()
+	if w.Token, w.Seen = now, s.mark(); moved {
 		w.MintedWith = now.Lifetime
 	}
 	o.Credential.setExact(now.Lifetime)
@@ -57,6 +63,9 @@ func (o *Object) observe(s *Step, env *Env) {
 			end := s.At
 			if issued > in.Start.Add(slack) {
 				end = min(end, issued)
+			}
+			if moved && !in.Log && !o.Credential.Read {
+				o.settleExpiry(issued)
 			}
 			in.Confirmed = in.Confirmed || in.Log && in.Cluster
 			in.cite(w.Seen)
@@ -81,6 +90,21 @@ func (o *Object) observe(s *Step, env *Env) {
 	if was == nil && o.Stall != nil && s.At != 0 {
 		o.suspect(s.At, env)
 	}
+}
+
+// settleExpiry narrows the expiry of a stall that only the cluster shows, by the
+// issuedAt that ends it.
+func (o *Object) settleExpiry(issued Instant) {
+	in, c := o.Stall, &o.Credential
+	switch {
+	case issued.Sub(in.Start).Abs() <= slack: // the operator did mint, and the status has caught up
+		in.Expires = o.Watch.expires()
+	case issued > in.Start && issued.Add(slack) < in.Expires.Add(-in.Lifetime/5):
+		in.Expires = in.Earliest // it did not, or this mint would be too early
+	default:
+		return
+	}
+	in.Earliest, c.Expires = in.Expires, in.Expires
 }
 
 // suspect opens a stall if the Token's refresh is overdue at the given time, or
