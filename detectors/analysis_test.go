@@ -184,7 +184,7 @@ func TestLogTimelines(t *testing.T) {
 // crowd logs a reconcile of each of n further Tokens in one second.
 func (s *script) crowd(second, n int) {
 	for i := range n {
-		s.timer(second, fmt.Sprint("crowd-", i), 720)
+		s.poll(second, fmt.Sprint("crowd-", i), 720)
 	}
 }
 

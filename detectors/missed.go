@@ -9,7 +9,7 @@ import (
 
 // groupMissedTimers replaces the overdue reconciles of a controller that fell
 // silent with one operator-down, unless a logged exit already says so. A lone
-// object stays as it is: its silence may be its own.
+// object stays as it is, as its silence may be its own, unless a stall tells of it.
 func groupMissedTimers(sorted []model.Finding) []model.Finding {
 	var groups [][]int
 	var exits []*model.Finding
@@ -35,7 +35,9 @@ func groupMissedTimers(sorted []model.Finding) []model.Finding {
 			return exit.Subject.Cluster == first.Subject.Cluster && exit.Span().Overlaps(model.Span{From: first.Start, To: first.DetectedAt})
 		})
 		if !explained && len(members) == 1 {
-			first.Cause = ""
+			if first.Cause = ""; slices.ContainsFunc(sorted, func(f model.Finding) bool { return stallCovers(&f, first) }) {
+				first.ID = ""
+			}
 			continue
 		}
 		down := silence(sorted, members)
@@ -47,6 +49,11 @@ func groupMissedTimers(sorted []model.Finding) []model.Finding {
 		}
 	}
 	return slices.DeleteFunc(sorted, func(f model.Finding) bool { return f.ID == "" })
+}
+
+func stallCovers(stall, overdue *model.Finding) bool {
+	return stall.Kind == model.KindStalledRefresh && stall.Subject == overdue.Subject &&
+		stall.Span().Overlaps(model.Span{From: overdue.DetectedAt, To: overdue.DetectedAt})
 }
 
 // silence returns the operator-down that stands for the findings at members.

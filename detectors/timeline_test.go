@@ -63,8 +63,8 @@ func (s *script) reconcile(second int, name, outcome string, messages ...string)
 
 // timer logs a reconcile that asks to be run again after delay seconds, less the
 // moment that it took. poll logs one that asks for exactly that long.
-func (s *script) timer(second int, name string, delay int, messages ...string) {
-	s.reconcile(second, name, fmt.Sprintf(`,"result":{"RequeueAfter":%d}`, time.Duration(delay)*time.Second-40*time.Millisecond), messages...)
+func (s *script) timer(second int, name string, delay int) {
+	s.reconcile(second, name, fmt.Sprintf(`,"result":{"RequeueAfter":%d}`, time.Duration(delay)*time.Second-40*time.Millisecond))
 }
 
 func (s *script) poll(second int, name string, delay int, messages ...string) {

@@ -21,6 +21,9 @@ func TestEachStallIsOneFinding(t *testing.T) {
 		period, grace := lifetime*4/5, min(lifetime/10, 5)
 		cluster := map[int][]func(){}
 		issue := func(second, issued int) {
+			if second > 0 && rapid.Bool().Draw(t, "the watch sees it a second later") {
+				second++
+			}
 			cluster[second] = append(cluster[second], func() { l.observe(second, token(issued, lifetime)) })
 		}
 		s.refresh(0, "api", lifetime)
@@ -29,7 +32,7 @@ func TestEachStallIsOneFinding(t *testing.T) {
 		var want []string
 		minted, expired, end := 0, 0, 0
 		for range rapid.IntRange(1, 4).Draw(t, "refreshes") {
-			due := max(minted+period, end+1)
+			due := minted + period
 			minted, end = due, due
 			if !rapid.Bool().Draw(t, "lost") {
 				s.refresh(due, "api", lifetime)

@@ -170,6 +170,9 @@ func (o *Object) lapse(s *Step, env *Env) {
 		}
 		return
 	}
+	if in := o.Stall; in != nil && !in.Log && c.Expires > s.At {
+		c.Expires = in.Earliest // the mint that the cluster suggested was never made
+	}
 	if c.Expires == 0 || c.Expires > s.At {
 		c.Expires, c.Basis = s.At.Second(), model.BasisInferred
 	}

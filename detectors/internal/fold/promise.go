@@ -65,10 +65,12 @@ func (o *Object) overdue(until Instant, env *Env) *Incident {
 	in := &Incident{Kind: model.KindOverdueReconcile, Start: p.due(), Detected: deadline, Log: true, Count: 1, Evidence: []Mark{p.Mark}}
 	if active := env.Controller.activeFrom(p.due().Add(slack)); active == 0 || active >= deadline.Second() {
 		in.Cause = model.CauseTimersMissed
-	} else if o.Stall != nil {
+	} else if o.Stall != nil || o.StallEnded > p.due() {
 		return nil // the cluster has already said so
 	}
-	o.Credential.endanger(in)
+	if o.Credential.Rearmed <= p.due() { // else the watch has seen the next JWT
+		o.Credential.endanger(in)
+	}
 	return in
 }
 

@@ -1,0 +1,88 @@
+package detectors_test
+
+import (
+	"testing"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// event is about the object app of a controller that refreshes no credential.
+func event(kind model.EventKind, second, delay int) model.Event {
+	return model.Event{
+		Kind: kind, Time: at(second), Delay: time.Duration(delay) * time.Second, Origin: model.Origin{Source: "loki"},
+		Subject: model.Subject{Controller: "sync", Name: "app"},
+	}
+}
+
+func TestOtherControllers(t *testing.T) {
+	timer := func(second, delay int) model.Event { return event(model.EventTimer, second, delay) }
+	none := func(second int) model.Event { return event(model.EventNoTimer, second, 0) }
+	exit := func(second int, cause model.Cause) model.Event {
+		e := event(model.EventStopped, second, 0)
+		e.Cause = cause
+		return e
+	}
+	other := func(e model.Event) model.Event {
+		e.Subject.Name = "other"
+		return e
+	}
+	tests := []struct {
+		name   string
+		events []model.Event
+		want   []string
+	}{
+		{"two timers are no steady loop", []model.Event{timer(0, 60), timer(60, 60), none(120)}, nil},
+		{
+			"a steady loop ends",
+			[]model.Event{timer(0, 60), timer(60, 60), timer(120, 60), none(180)},
+			[]string{"stalled-refresh app 180- info likely [log]"},
+		},
+		{"the classic queue would still hold the timer", []model.Event{timer(0, 60), timer(60, 60), timer(120, 60), none(130)}, nil},
+		{
+			"the priority queue would have dropped the timer",
+			[]model.Event{timer(0, 60), none(10), other(none(70)), other(none(200))},
+			nil,
+		},
+		{
+			"an exit lasts until workers start, and explains the missed timers",
+			[]model.Event{timer(0, 60), other(timer(0, 60)), exit(50, model.CauseLeaseLost), event(model.EventWorking, 200, 0), none(200), other(none(200))},
+			[]string{"operator-down lease-lost 50-200 warning confirmed [log]"},
+		},
+		{
+			"or until a reconcile is seen",
+			[]model.Event{exit(50, model.CausePanic), none(200)},
+			[]string{"operator-down panic 50-200 warning confirmed [log]"},
+		},
+		{
+			"a crash loop is one outage",
+			[]model.Event{exit(0, model.CauseCacheSync), exit(1, model.CauseUnknown), exit(130, model.CauseCacheSync)},
+			[]string{"operator-down cache-sync 0- x2 warning confirmed [log]"},
+		},
+		{"a recovered panic is no exit", []model.Event{exit(50, model.CausePanic), event(model.EventRecovered, 50, 0)}, nil},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			l := newLive(t)
+			l.add(200, tt.events...)
+			expect(t, l.findings(210), tt.want...)
+			l.compact(201)
+			l.reopen()
+			expect(t, l.findings(210), tt.want...)
+		})
+	}
+}
+
+func TestCausesDoNotLinkAcrossClusters(t *testing.T) {
+	for cluster, want := range map[string]int{"east": 1, "west": 0} {
+		stall := tokenEvent(model.EventNoTimer, 0, "api")
+		stall.Subject.Cluster, stall.Origin.Source = "east", "loki"
+		l := newLive(t)
+		l.add(1000, stall, model.Event{
+			Kind: model.EventRefused, Cause: model.CauseExpired, Time: at(1000), Subject: model.Subject{Cluster: cluster, Controller: "slurmctld"},
+		})
+		if findings := l.findings(1010); len(findings) != 2 || len(findings[1].CausedBy) != want {
+			t.Errorf("want a refusal in %s with %d causes, got %+v", cluster, want, findings)
+		}
+	}
+}
