@@ -130,6 +130,7 @@ var sequences = []struct {
 	{"pretty JSON, cut", "{\n  \"msg\": \"a\",\n" + klog, []string{`{"msg": "a",`, klog}},
 	{"cut JSON, then a prompt", record[:30] + "\n$ date", []string{record[:30], "$ date"}},
 	{"wrapped text", klog[:44] + "\n" + klog[44:], []string{klog}},
+	{"quoted lines of one length", strconv.Quote("a | "+record) + "\n" + strconv.Quote("b | "+record), []string{record + " #a", record + " #b"}},
 	{"indented detail", console + "\n  | Code: 403\nprose", []string{console + "\n  | Code: 403", "prose"}},
 	{"klog's trace", klog + "\nTrace[12]: [1s] END", []string{klog + "\nTrace[12]: [1s] END"}},
 	{"a stack", console + "\ngoroutine 1 [running]:\nmain.main()\n" + klog, []string{console + "\ngoroutine 1 [running]:\nmain.main()", klog}},

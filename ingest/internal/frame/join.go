@@ -103,7 +103,7 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 		return h.append("\n", body)
 	case h.format == model.FormatKlog && hasPrefix(body, "Trace["):
 		return h.append("\n", body)
-	case wrapped && !standsAlone(body) && !indentedDetail(body):
+	case wrapped && !standsAlone(body) && !siblings(h.Text, body) && !indentedDetail(body):
 		return h.append("", body)
 	case (h.format == model.FormatConsole || h.format == model.FormatKlog) && len(body) > 0 && isBlank(body[0]):
 		return h.append("\n", body)
@@ -154,6 +154,18 @@ func (h *held) append(separator string, text []byte) bool {
 func standsAlone(b []byte) bool {
 	return isCrash(b) || looksLikePrompt(b) || hasPrefix(b, "slurmctld: ") || hasPrefix(b, "slurmrestd: ") ||
 		hasPrefix(b, `"`) && bytes.HasSuffix(b, []byte(`"`)) && parse.Head(b[1:]) != "" || hasPrefix(b, `"{`)
+}
+
+// siblings reports whether two lines begin alike, or are each one quoted string.
+// They may be of one length by no terminal's doing.
+func siblings(a, b []byte) bool {
+	const alike = 12
+	return len(a) >= alike && bytes.HasPrefix(b, a[:alike]) || isQuoted(a) && isQuoted(b)
+}
+
+func isQuoted(b []byte) bool {
+	b = bytes.TrimRight(b, ", ")
+	return len(b) >= 2 && b[0] == '"' && b[len(b)-1] == '"'
 }
 
 func indentedDetail(b []byte) bool { return hasPrefix(b, "  ") || hasPrefix(b, "\t/") }

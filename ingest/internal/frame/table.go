@@ -86,10 +86,10 @@ func (l *layer) tableRow(f *Frame) bool {
 
 // quoted unwraps a line that is one CSV cell or one JSON string.
 func (l *layer) quoted(f *Frame) bool {
-	b := bytes.TrimRight(f.Text, ", ")
-	if len(b) < 2 || b[0] != '"' || b[len(b)-1] != '"' {
+	if !isQuoted(f.Text) {
 		return false
 	}
+	b := bytes.TrimRight(f.Text, ", ")
 	b = b[1 : len(b)-1]
 	quotes := bytes.Count(b, []byte(`"`))
 	switch {
