@@ -95,3 +95,18 @@ func TestBacklogOfEarlierStallsKeepsTheOpenOnesID(t *testing.T) {
 		"stalled-refresh api 480- expires 580 critical confirmed [log cluster]")
 	sameID(t, first, all[1:])
 }
+
+func TestStatusThatCatchesUpConfirmsALoggedStall(t *testing.T) {
+	l, s := watched(t)
+	s.mint(80, "api")
+	l.observe(86, token(80, 100))
+	l.deliver(87, s.take()...)
+	expect(t, l.findings(95), "stalled-refresh api 80-86 expires 180 info confirmed [log]")
+}
+
+func TestTwoVersionsSeenAtOneInstantBothCount(t *testing.T) {
+	l := newLive(t)
+	l.observe(80, token(0, 100))
+	l.observe(80, token(80, 100))
+	expect(t, l.findings(100))
+}

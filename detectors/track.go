@@ -52,7 +52,13 @@ type entry struct {
 }
 
 func newEntry(e *model.Event) entry {
-	return entry{Step: fold.StepOf(e), writer: writer{e.Origin.Source, e.Origin.Stream}}
+	step := fold.StepOf(e)
+	if e.Token != nil { // two versions of a Token may be seen at one tick of the clock
+		token := *e.Token
+		token.IssuedAt, token.Created = token.IssuedAt.UTC(), token.Created.UTC()
+		step.Hash = maphash.Comparable(identitySeed, token)
+	}
+	return entry{Step: step, writer: writer{e.Origin.Source, e.Origin.Stream}}
 }
 
 // compareEntries orders by second. Within one, what tokenwatch saw and did comes

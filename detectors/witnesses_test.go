@@ -40,7 +40,8 @@ func TestEachStallIsOneFinding(t *testing.T) {
 				continue
 			}
 			s.mint(due, "api")
-			end += rapid.IntRange(grace+1, 2*lifetime).Draw(t, "woken after")
+			// Any sooner, and a watch that is a second behind has no time to be a witness.
+			end += rapid.IntRange(grace+2, 2*lifetime).Draw(t, "woken after")
 			if woken := end; rapid.Bool().Draw(t, "by a nudge") {
 				cluster[woken] = append(cluster[woken], func() { l.witness(woken, model.Event{Kind: model.EventNudged}) })
 			}

@@ -67,7 +67,7 @@ func (o *Object) observe(s *Step, env *Env) {
 			if moved && !in.Log && !o.Credential.Read {
 				o.settleExpiry(issued)
 			}
-			in.Confirmed = in.Confirmed || in.Log && in.Cluster
+			in.Confirmed = in.Confirmed || in.Log && (in.Cluster || moved && was != nil && now.Refresh)
 			in.cite(w.Seen)
 			o.closeStall(end)
 			o.renew(end, o.Credential.Expires, o.Credential.Basis)
