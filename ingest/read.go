@@ -46,10 +46,10 @@ const tickSearch = 32
 // A damaged or cut-off archive is a note, not an error.
 func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Worker) (Summary, error) {
 	text, err := unpack.Open(in)
-	defer text.Close()
 	if err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", ErrNoText, err)
 	}
+	defer text.Close()
 	r := &reading{opts: &opts, filter: newFilter(opts.Literals), lines: lineReader{in: &bounded{ctx: ctx, in: text, limit: opts.MaxBytes}}, turn: make(chan struct{})}
 	r.lines.framer.Skip = r.lines.damage.add
 	if opts.Neighbour != nil {

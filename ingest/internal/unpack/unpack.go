@@ -72,8 +72,7 @@ func (r *Reader) Close() {
 	}
 }
 
-// Open looks at how r begins, and removes layers until it finds text. The
-// result must be closed even after an error.
+// Open looks at how r begins, and removes layers until it finds text.
 func Open(in io.Reader) (*Reader, error) {
 	r := &Reader{input: input{Reader: in}}
 	r.Reader = &r.input
@@ -85,11 +84,17 @@ func Open(in io.Reader) (*Reader, error) {
 			return r, nil
 		}
 		r.Reader = buffered
-		if more, err := r.peel(buffered, head); !more || err != nil {
-			return r, err
+		more, err := r.peel(buffered, head)
+		if err != nil {
+			r.Close()
+			return nil, err
+		}
+		if !more {
+			return r, nil
 		}
 	}
-	return r, fmt.Errorf("it is packed more than %d times over", maxLayers)
+	r.Close()
+	return nil, fmt.Errorf("it is packed more than %d times over", maxLayers)
 }
 
 // failing repeats an error that Peek has consumed.

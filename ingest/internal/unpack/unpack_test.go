@@ -69,10 +69,10 @@ func packings() map[string]string {
 
 func unpack(in io.Reader) (text string, damaged bool, err error) {
 	r, err := Open(in)
-	defer r.Close()
 	if err != nil {
 		return "", false, err
 	}
+	defer r.Close()
 	b, err := io.ReadAll(io.LimitReader(r, 1<<20))
 	return string(b), err != nil && r.Damaged(), err
 }
