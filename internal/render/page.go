@@ -70,7 +70,7 @@ type page struct {
 func (p *page) line(cells ...cell) {
 	for _, c := range cells {
 		s := text.Printable(c.text)
-		if p.color && c.style != plain {
+		if p.color && c.style != plain && s != "" {
 			s = "\x1b[" + string(c.style) + "m" + s + "\x1b[0m"
 		}
 		_, _ = p.out.WriteString(s)
@@ -101,28 +101,6 @@ func (p *page) wrap(label cell, paragraph string, st style) {
 	}
 }
 
-// table aligns rows of equal length.
-func (p *page) table(rows [][]cell) {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, c := range row {
-			widths[i] = max(widths[i], columns(c.text))
-		}
-	}
-	var cells []cell
-	for _, row := range rows {
-		cells = cells[:0]
-		gap := 2
-		for i, c := range row {
-			if c.text != "" {
-				cells, gap = append(cells, pad(gap), c), 0
-			}
-			gap += widths[i] - columns(c.text) + 2
-		}
-		p.line(cells...)
-	}
-}
-
 func columns(s string) int { return utf8.RuneCountInString(text.Printable(s)) }
 
 // shorten cuts out the middle: a line's head says who speaks, and its tail what went wrong.
@@ -131,6 +109,14 @@ func shorten(s string, width int) string {
 	if len(runes) <= width {
 		return s
 	}
-	head := width * 9 / 20
-	return string(runes[:head]) + "…" + string(runes[len(runes)-(width-head-1):])
+	// Each end gives up its broken word, unless that is all it has.
+	head := string(runes[:width*9/20+1])
+	if i := strings.LastIndexByte(head, ' '); i > 0 {
+		head = head[:i+1]
+	}
+	tail := string(runes[len(runes)-(width-utf8.RuneCountInString(head)-1):])
+	if i := strings.IndexByte(tail, ' '); i >= 0 {
+		tail = tail[i:]
+	}
+	return head + "…" + tail
 }

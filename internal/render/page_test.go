@@ -11,9 +11,14 @@ import (
 )
 
 func TestShorteningKeepsBothEnds(t *testing.T) {
-	got := shorten("error: slurm_unpack_received_msg: [é:55744] auth_g_verify: has authentication error: credential expired", 48)
-	if columns(got) != 48 || !strings.HasPrefix(got, "error: slurm") || !strings.HasSuffix(got, "credential expired") {
-		t.Errorf("got %q", got)
+	for line, want := range map[string]string{
+		"error: op_handler: [é:55744] auth_g_verify: has authentication error: credential expired": "error: op_handler: … error: credential expired",
+		strings.Repeat("é", 49): strings.Repeat("é", 22) + "…" + strings.Repeat("é", 25),
+		strings.Repeat("é", 48): strings.Repeat("é", 48),
+	} {
+		if got := shorten(line, 48); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
@@ -44,7 +49,7 @@ func TestWhatDoesNotFitIsCountedButNoFailingSourceIs(t *testing.T) {
 	if err := Text(&b, r, TextOptions{}); err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range []string{"Cannot read loki", "100 requests", "45 more findings", "… 5 more findings", "… 45 more sources", "connection refused", "00:01:00 to 00:02:00"} {
+	for _, part := range []string{"Cannot read loki", "100 requests", "49 more findings", "… 9 more findings", "… 45 more sources", "connection refused", "00:01:00 to 00:02:00"} {
 		if !strings.Contains(b.String(), part) {
 			t.Errorf("%q is not in:\n%s", part, &b)
 		}

@@ -1,8 +1,11 @@
 package render
 
 import (
+	"path"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"tokenwatch/internal/text"
 	"tokenwatch/internal/view"
@@ -35,11 +38,13 @@ func (p *page) story(s *view.Story) {
 	p.line()
 	p.wrap(field("What"), lead.Summary, plain)
 	p.explain(lead, s.Title())
+	p.command(s.Command(lead))
 	for _, f := range s.Findings {
 		if f != lead && f.Ongoing {
 			p.line()
 			p.wrap(field("Also"), f.Summary, plain)
 			p.explain(f, s.Title())
+			p.command(s.Command(f))
 		}
 	}
 }
@@ -51,25 +56,46 @@ func (p *page) incidents(s *view.Story) {
 	if s.Stalls == len(s.Findings) {
 		first = "Stalled"
 	}
-	rows := [][]cell{header(first, "JWT expiry", "Ended", "Expired for", "Evidence")}
+	rows := [][]cell{header(first, "JWT expiry", "Ended", "Expired for", "Refused", "Evidence")}
 	for _, f := range s.Findings[max(0, len(s.Findings)-maxIncidents):] {
-		expiry, place := "-", p.firstPlace(f)
+		expiry, outage, refused, place := none, none, none, p.firstPlace(f)
 		if !f.ExpiresAt.IsZero() {
-			expiry = view.StampAfter(f.Start, f.ExpiresAt)
+			expiry = cell{view.StampAfter(f.Start, f.ExpiresAt), plain}
 		}
-		if f.Kind != model.KindStalledRefresh {
+		if length := s.Outage(f); length != "" {
+			outage = cell{length, red}
+		}
+		if n := p.Refused(f); n > 0 {
+			refused = cell{strconv.Itoa(n), red}
+		}
+		switch {
+		case f.Kind != model.KindStalledRefresh:
 			place += " " + view.Label(f)
+		case view.StatusOnly(f):
+			place += " (status)"
 		}
 		if f.Confidence == model.Likely {
 			place += " (likely)"
 		}
-		outage := cell{"-", dim}
-		if length := s.Outage(f); length != "" {
-			outage = cell{length, red}
-		}
-		rows = append(rows, []cell{{view.Stamp(f.Start), plain}, {expiry, plain}, {view.Ending(f), plain}, outage, {place, dim}})
+		rows = append(rows, []cell{{view.Stamp(f.Start), plain}, expiry, {view.Ending(f), plain}, outage, refused, {place, dim}})
 	}
-	p.table(rows)
+	p.table(p.narrowed(withoutEmptyColumns(rows)))
+}
+
+// narrowed makes a table of incidents fit, giving up what the story tells elsewhere.
+func (p *page) narrowed(rows [][]cell) [][]cell {
+	if tableWidth(rows) > p.width && len(p.Sources) == 1 {
+		for _, row := range rows[1:] {
+			place := &row[len(row)-1]
+			if line, found := strings.CutPrefix(place.text, path.Base(p.Sources[0].Name)+":"); found {
+				place.text = "line " + line
+			}
+		}
+	}
+	if i := slices.Index(rows[0], cell{"Refused", dim}); i >= 0 && tableWidth(rows) > p.width {
+		deleteColumn(rows, i)
+	}
+	return rows
 }
 
 // firstPlace points at the line on which a finding starts.
@@ -81,10 +107,10 @@ func (p *page) firstPlace(f *model.Finding) string {
 	return p.Place(f.Evidence[max(at, 0)])
 }
 
-// explain gives a finding's proof, causes, advice and command. Advice that was
+// explain gives a finding's proof, causes and advice. Advice that was
 // given before is only referred to, by the name of its owner.
 func (p *page) explain(f *model.Finding, owner string) {
-	p.evidence(f.Evidence)
+	p.evidence(f)
 	var causes []string
 	for _, cause := range p.Causes(f) {
 		causes = append(causes, p.Mention(cause))
@@ -98,27 +124,41 @@ func (p *page) explain(f *model.Finding, owner string) {
 		p.advised[f.Advice] = owner
 		p.wrap(field("Why"), f.Advice, plain)
 	}
-	if f.Command != "" {
-		p.line(field("Run"), cell{f.Command, cyan})
+}
+
+func (p *page) command(command string) {
+	if command != "" {
+		p.line(field("Run"), cell{command, cyan})
 	}
 }
 
-func (p *page) evidence(lines []model.Evidence) {
-	label, widest := field("Proof"), 0
-	shown := view.InOrder(lines[:min(len(lines), maxEvidence)])
+func (p *page) evidence(f *model.Finding) {
+	label, widest, layout := field("Proof"), 0, time.TimeOnly
+	shown := view.InOrder(f.Evidence[:min(len(f.Evidence), maxEvidence)])
+	days := map[string]bool{}
 	for _, e := range shown {
 		widest = max(widest, columns(p.Place(e)))
+		if !e.Time.IsZero() {
+			days[e.Time.UTC().Format(time.DateOnly)] = true
+		}
+	}
+	if len(days) > 1 { // else the morning after would seem to come first
+		layout = "Jan _2 " + layout
 	}
 	for _, e := range shown {
-		place := p.Place(e)
+		place, hint := p.Place(e), ""
 		place += pad(widest - columns(place) + 2).text
 		if !e.Time.IsZero() {
-			place += view.StampAfter(e.Time, e.Time) + "  "
+			place += e.Time.UTC().Format(layout) + "  "
 		}
-		p.line(label, cell{place, dim}, cell{shorten(view.Gist(e.Text), max(p.width-fieldWidth-columns(place), 48)), plain})
+		if view.SetNoTimer(f, e) {
+			hint = "  ← no timer"
+		}
+		room := max(p.width-fieldWidth-columns(place), minQuote) - columns(hint)
+		p.line(label, cell{place, dim}, cell{shorten(view.Gist(e.Text), room), plain}, cell{hint, yellow})
 		label = pad(fieldWidth)
 	}
-	if left := len(lines) - len(shown); left > 0 {
+	if left := len(f.Evidence) - len(shown); left > 0 {
 		p.line(label, cell{"… " + text.Count(left, "more line") + " in -o json", dim})
 	}
 }
@@ -161,9 +201,7 @@ func (p *page) storyTable(stories []*view.Story) {
 			p.advised[lead.Advice] = s.Title()
 			p.wrap(field("Why"), s.Title()+": "+lead.Advice, plain)
 		}
-		if lead.Command != "" {
-			p.line(field("Run"), cell{lead.Command, cyan})
-		}
+		p.command(lead.Command)
 	}
 	p.omitted(len(open)-maxCommands, "more command")
 }

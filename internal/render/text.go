@@ -3,6 +3,7 @@ package render
 import (
 	"bufio"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ const (
 	maxCommands  = 10
 	maxRows      = 40
 	maxNames     = 6
+	// minQuote is the room that a quoted line gets, even on a narrow terminal.
+	minQuote = 42
 )
 
 // Text writes the report for a person: the verdict, the objects in trouble,
@@ -55,8 +58,8 @@ func Text(w io.Writer, r *model.Report, opts TextOptions) error {
 		p.story(s)
 	}
 	p.storyTable(troubled[full:])
-	p.quiet(quiet)
 	p.others()
+	p.quiet(quiet)
 	p.actions()
 	p.footer()
 	return p.out.Flush()
@@ -90,20 +93,31 @@ func (p *page) quiet(stories []*view.Story) {
 		}
 		if len(group) > 0 {
 			label := cell{strings.TrimSuffix(view.Sentence(string(state)), ".") + "  ", tint(group[0].Level())}
-			p.wrap(label, view.Census(group)+": "+view.List(names, maxNames), plain)
+			census := view.Census(group)
+			if !slices.ContainsFunc(group, (*view.Story).IsTokenResource) {
+				census = text.Count(len(group), "other object")
+			}
+			p.wrap(label, census+": "+view.List(names, maxNames), plain)
 		}
 	}
 }
 
+// others explains the first finding of each sort, and tables those that would repeat it.
 func (p *page) others() {
-	full := min(len(p.Others), fullFindings)
-	for _, f := range p.Others[:full] {
+	var told, rest []*model.Finding
+	for _, f := range p.Others {
+		alike := func(g *model.Finding) bool { return g.Kind == f.Kind && g.Cause == f.Cause && g.Subject == f.Subject }
+		if len(told) == fullFindings || slices.ContainsFunc(told, alike) {
+			rest = append(rest, f)
+			continue
+		}
+		told = append(told, f)
 		p.line()
 		p.line(cell{view.Label(f) + "  ", bold}, cell{string(f.Severity) + "  ", tint(view.Level(f.Severity))}, cell{view.When(f), dim})
 		p.wrap(pad(2), f.Summary, plain)
 		p.explain(f, "the "+string(f.Kind)+" above")
+		p.command(f.Command)
 	}
-	rest := p.Others[full:]
 	if len(rest) == 0 {
 		return
 	}

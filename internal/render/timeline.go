@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tokenwatch/internal/view"
+	"tokenwatch/model"
 )
 
 // mark is one column of a timeline. Shapes differ, so that colour is not needed.
@@ -33,6 +34,10 @@ func (p *page) timeline(s *view.Story) {
 	}
 	from, to := s.From.Format(layout)+" ", " "+s.To.Format(layout)
 	marks := sample(segments, p.width-2-len(from)-len(to))
+	// A stall on the log's last line has no length, and is still the news.
+	if last := &marks[len(marks)-1]; s.State == model.StateStalled && *last == markValid {
+		*last = markAtRisk
+	}
 
 	row := []cell{pad(2), {from, dim}}
 	for i, m := range marks {

@@ -109,6 +109,20 @@ func (d *Digest) Causes(f *model.Finding) []*model.Finding {
 // Effects returns the findings that f explains.
 func (d *Digest) Effects(f *model.Finding) []*model.Finding { return d.effects[f.ID] }
 
+// Refused counts the refused requests that the findings explain, each once.
+func (d *Digest) Refused(findings ...*model.Finding) int {
+	total, seen := 0, map[*model.Finding]bool{}
+	for _, f := range findings {
+		for _, effect := range d.Effects(f) {
+			if effect.Kind == model.KindAuthFailure && !seen[effect] {
+				seen[effect] = true
+				total += effect.Count
+			}
+		}
+	}
+	return total
+}
+
 // Mention names a finding in passing: what, of which object, and when.
 func (d *Digest) Mention(f *model.Finding) string {
 	s := string(f.Kind)

@@ -26,6 +26,18 @@ func InOrder(lines []model.Evidence) []model.Evidence {
 	})
 }
 
+// StatusOnly reports whether f is a stall that a Token's status shows, and no log.
+func StatusOnly(f *model.Finding) bool {
+	return f.Kind == model.KindStalledRefresh && slices.Equal(f.Witnesses, []model.Witness{model.WitnessCluster})
+}
+
+// SetNoTimer reports whether e is the line on which the stall f begins. Its
+// proof is what it lacks, so a reader has to be told.
+func SetNoTimer(f *model.Finding, e model.Evidence) bool {
+	return f.Kind == model.KindStalledRefresh && !StatusOnly(f) && !f.Start.IsZero() && e.Time.Equal(f.Start.Time) &&
+		strings.Contains(e.Text, "Finished") && !strings.Contains(e.Text, "RequeueAfter")
+}
+
 // Gist puts a log line's message first, followed by the fields that tell
 // something new. A structured line spends its first 200 characters on what the
 // reader already knows, so cutting it short would hide the proof.

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,10 +38,11 @@ func (s *Story) add(f *model.Finding) {
 // Title names the object.
 func (s *Story) Title() string { return s.digest.Name(s.Subject) }
 
-// IsToken reports whether the object holds a JWT.
-func (s *Story) IsToken() bool {
-	return s.Controller == model.TokenController || s.LifetimeSeconds > 0
-}
+// IsTokenResource reports whether the object is a Slinky Token, and so may be called one in a sentence.
+func (s *Story) IsTokenResource() bool { return s.Controller == model.TokenController }
+
+// IsToken reports whether the object has a JWT that can expire, as the operator's own Slurm client does too.
+func (s *Story) IsToken() bool { return s.IsTokenResource() || s.LifetimeSeconds > 0 }
 
 // Troubled reports whether there is anything to tell.
 func (s *Story) Troubled() bool {
@@ -142,23 +144,23 @@ func (s *Story) Expiry() string {
 }
 
 // Refused counts the refused requests that the object's findings explain.
-func (s *Story) Refused() int {
-	total, seen := 0, map[*model.Finding]bool{}
-	for _, f := range s.Findings {
-		for _, effect := range s.digest.Effects(f) {
-			if effect.Kind == model.KindAuthFailure && !seen[effect] {
-				seen[effect] = true
-				total += effect.Count
-			}
-		}
+func (s *Story) Refused() int { return s.digest.Refused(s.Findings...) }
+
+// Command returns what to run about f, or "" once there is nothing left to cure.
+func (s *Story) Command(f *model.Finding) string {
+	if !f.Ongoing && (!f.End.IsZero() || s.State == model.StateHealthy || s.State == model.StatePaused) {
+		return ""
 	}
-	return total
+	return f.Command
 }
 
 // Tally sums up the object's history in a few sentences.
 func (s *Story) Tally() string {
 	var parts []string
-	if s.Stalls > 0 {
+	// A live report lists only some stalls, so it cannot tell them apart.
+	if unlogged := len(pick(s.Findings, StatusOnly)); unlogged > 0 && unlogged < s.Stalls && !s.digest.Live() {
+		parts = append(parts, "Stalled "+times(s.Stalls-unlogged)+" in the log, and "+times(unlogged)+" more by its status alone.")
+	} else if s.Stalls > 0 {
 		parts = append(parts, "Stalled "+times(s.Stalls)+".")
 	}
 	switch {
@@ -168,7 +170,7 @@ func (s *Story) Tally() string {
 		parts = append(parts, "No expiry was seen in the "+text.Duration(s.Observed())+" observed.")
 	}
 	if n := s.Refused(); n > 0 {
-		parts = append(parts, "That likely explains "+text.Count(n, "refused request")+".")
+		parts = append(parts, "It is the likely cause of "+text.Count(n, "refused request")+".")
 	}
 	if s.Remark != "" {
 		parts = append(parts, Sentence(s.Remark))
@@ -177,6 +179,14 @@ func (s *Story) Tally() string {
 }
 
 // Lapse returns when f's JWT was expired, and whether it ever was. The span's
+// lapsedUnobserved reports whether the JWT was also expired before the time that ExpiredFor counts.
+func (s *Story) lapsedUnobserved() bool {
+	return slices.ContainsFunc(s.Findings, func(f *model.Finding) bool {
+		span, lapsed := s.Lapse(f)
+		return lapsed && span.From.Before(s.From.Time)
+	})
+}
+
 // end is the last evidence of it, and is zero if there is none.
 func (s *Story) Lapse(f *model.Finding) (model.Span, bool) {
 	if f.ExpiresAt.IsZero() || f.Severity != model.SeverityCritical {

@@ -52,6 +52,9 @@ func (d *Digest) judge() Verdict {
 	if len(d.Findings) > 0 {
 		d.sayPast(&v)
 	}
+	if !d.Live() {
+		d.sayOver(&v)
+	}
 	if len(d.Stories) == 0 && len(d.Findings) == 0 {
 		d.sayNothing(&v)
 	}
@@ -145,9 +148,13 @@ func (d *Digest) sayPast(v *Verdict) {
 		} else if strings.HasPrefix(v.Headline, subject+" ") && len(v.Details) == 0 {
 			subject = "It"
 		}
+		length := text.Duration(expired)
+		if slices.ContainsFunc(stalled, (*Story).lapsedUnobserved) {
+			length = "at least " + length
+		}
 		switch {
 		case expired > 0:
-			v.say(level(worst), "%s stalled %s%s, and %s expired for %s.", subject, times(stalls), total, verb, text.Duration(expired))
+			v.say(level(worst), "%s stalled %s%s, and %s expired for %s.", subject, times(stalls), total, verb, length)
 		case v.Level.rank() < Warning.rank() || stalls > len(stalled):
 			v.say(level(worst), "%s stalled %s%s.", subject, times(stalls), total)
 		}
@@ -175,6 +182,21 @@ func (d *Digest) sayPast(v *Verdict) {
 			}
 		}
 	}
+}
+
+// sayOver tells the reader of a finished log that its stalls need no repair any more.
+func (d *Digest) sayOver(v *Verdict) {
+	stalled := pick(d.Stories, func(s *Story) bool { return s.IsToken() && s.Stalls > 0 })
+	unsettled := func(s *Story) bool { return s.IsToken() && s.Troubled() && s.State != model.StateHealthy }
+	open := func(f model.Finding) bool { return f.Ongoing && f.Severity != model.SeverityInfo }
+	if len(stalled) == 0 || slices.ContainsFunc(d.Stories, unsettled) || slices.ContainsFunc(d.Findings, open) {
+		return
+	}
+	subject := stalled[0].Title() + " is"
+	if len(stalled) > 1 {
+		subject = "All " + Census(stalled) + " are"
+	}
+	v.say(OK, "%s healthy again at the end of the log.", subject)
 }
 
 func (d *Digest) worstFinding() *model.Finding {
@@ -209,7 +231,7 @@ func (d *Digest) sayCalm(v *Verdict) {
 		v.say(Unknown, "No fault found, but the state of %s is not known.", who(doubtful))
 	case len(healthy) == 0:
 		v.say(Unknown, "No fault found, but everything seen is paused.")
-	case len(pick(healthy, (*Story).IsToken)) == 0:
+	case len(pick(healthy, (*Story).IsTokenResource)) == 0:
 		v.say(OK, "No fault found in %s, though none is a Token.", Census(healthy))
 	default:
 		v.say(OK, "All clear: %s healthy.", Census(healthy))

@@ -27,6 +27,8 @@ func TestVerdict(t *testing.T) {
 	blind.Sources = append(blind.Sources, model.Source{Name: "loki", Error: "connection refused"})
 	loop := inState(model.StateHealthy)
 	loop.Objects[0].Controller, loop.Objects[0].LifetimeSeconds = "dns", 0
+	client := inState(model.StateHealthy)
+	client.Objects[0].Controller = "slurmclient-controller"
 	down := model.Finding{Kind: model.KindOperatorDown, Severity: model.SeverityWarning, Summary: "The operator lost its lease."}
 	stillDown := down
 	stillDown.Ongoing = true
@@ -43,6 +45,7 @@ func TestVerdict(t *testing.T) {
 	}{
 		"healthy":             {inState(model.StateHealthy), offline, view.OK, "All clear: 1 Token healthy."},
 		"no Token":            {loop, offline, view.OK, "No fault found in 1 object, though none is a Token."},
+		"a JWT, but no Token": {client, offline, view.OK, "No fault found in 1 object, though none is a Token."},
 		"nothing recognised":  {viewtest.Report(nil), offline, view.Unknown, "Nothing recognised in 1"},
 		"no source":           {model.NewReport(), now, view.Unknown, "Nothing is being watched."},
 		"failing source":      {blind, now, view.Warning, "Cannot read loki"},

@@ -96,7 +96,7 @@ func times(n int) string {
 
 // Census counts stories as "3 Tokens and 1 other object".
 func Census(stories []*Story) string {
-	tokens := len(pick(stories, func(s *Story) bool { return s.Controller == model.TokenController }))
+	tokens := len(pick(stories, (*Story).IsTokenResource))
 	switch others := len(stories) - tokens; {
 	case others == 0:
 		return text.Count(tokens, "Token")

@@ -1,0 +1,76 @@
+package render_test
+
+import (
+	"strings"
+	"testing"
+
+	"tokenwatch/internal/render"
+	"tokenwatch/internal/view/viewtest"
+	"tokenwatch/model"
+)
+
+func expect(t *testing.T, r *model.Report, present, absent []string) {
+	t.Helper()
+	got := text(t, r, render.TextOptions{Width: 140})
+	for _, want := range present {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+	for _, unwanted := range absent {
+		if strings.Contains(got, unwanted) {
+			t.Errorf("%q is in:\n%s", unwanted, got)
+		}
+	}
+}
+
+func TestOnlyAnOpenStallGetsACommand(t *testing.T) {
+	o := viewtest.Token("api")
+	over := viewtest.Stall(&o, 60, 120)
+	expect(t, viewtest.Report([]model.Object{o}, over), []string{"healthy again at the end of the log"}, []string{"kubectl"})
+
+	open := viewtest.Stall(&o, 1434, 0)
+	expect(t, viewtest.Report([]model.Object{o}, over, open), []string{"Run    kubectl"}, []string{"healthy again"})
+}
+
+func TestAStallKnownOnlyFromTheStatusIsToldApart(t *testing.T) {
+	o := viewtest.Token("api")
+	pasted, logged := viewtest.Stall(&o, -600, -500), viewtest.Stall(&o, 60, 135)
+	pasted.Witnesses, o.ExpiredSeconds = []model.Witness{model.WitnessCluster}, 3600
+	expect(t, viewtest.Report([]model.Object{o}, pasted, logged),
+		[]string{"expired for at least 1h", "Stalled once in the log, and once more by its status alone.", "(status)"}, nil)
+}
+
+func TestProofAcrossMidnightIsDated(t *testing.T) {
+	o := viewtest.Token("api")
+	f := viewtest.Stall(&o, 1400, 1450)
+	f.Evidence = append(f.Evidence, model.Evidence{Source: "logs/operator.log", Line: 1450, Time: viewtest.At(1450), Text: "Started syncing Token"})
+	expect(t, viewtest.Report([]model.Object{o}, f),
+		[]string{"Dec  1 23:20:00  Finished syncing Token duration=0.012  ← no timer\n", "Dec  2 00:10:00  Started syncing Token\n"}, nil)
+}
+
+func TestAnotherControllersObjectIsNeverAToken(t *testing.T) {
+	o := model.Object{Subject: model.Subject{Controller: "dns", Namespace: "net", Name: "zone"}, State: model.StateHealthy}
+	expect(t, viewtest.Report([]model.Object{viewtest.Token("api")}), []string{"Healthy  1 Token: slurm/api"}, []string{"object"})
+	expect(t, viewtest.Report([]model.Object{o}), []string{"Healthy  1 other object: dns net/zone"}, nil)
+
+	late := model.Finding{Kind: model.KindOverdueReconcile, Subject: o.Subject, Severity: model.SeverityWarning, Summary: "Late.", Start: viewtest.At(1), End: viewtest.At(2)}
+	expect(t, viewtest.Report([]model.Object{o}, late, late), []string{"Began", "Ended"}, []string{"Token", "JWT", "Expired"})
+}
+
+func TestAlikeFindingsAreExplainedOnce(t *testing.T) {
+	refusal := func(minute int, cause model.Cause, summary string) model.Finding {
+		return model.Finding{
+			Kind: model.KindAuthFailure, Cause: cause, Severity: model.SeverityCritical, Subject: model.Subject{Controller: "slurmctld"},
+			Start: viewtest.At(minute), Count: 1, Summary: summary,
+		}
+	}
+	r := viewtest.Report(nil, refusal(10, model.CauseExpired, "Older."), refusal(20, model.CauseMunge, "Munge."), refusal(30, model.CauseExpired, "Newer."))
+	expect(t, r, []string{"Newer.", "Munge.", "1 more finding", "2026-12-01 00:10:00"}, []string{"Older."})
+}
+
+func TestAStallOnTheLastLineShowsInTheTimeline(t *testing.T) {
+	o := viewtest.Token("api")
+	f := viewtest.Stall(&o, 1440, 0)
+	expect(t, viewtest.Report([]model.Object{o}, f), []string{"─░ Dec 2 00:00"}, nil)
+}
