@@ -8,8 +8,11 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 run: build ## Open the dashboard on an example incident (needs only Go; ARGS adds flags)
-	@data=$$(mktemp -d) && trap 'rm -rf "$$data"' EXIT && trap : INT TERM && \
-		bin/tokenwatch serve --follow examples/incident.log --open --data-dir "$$data" $(ARGS)
+	go build -o bin/replay ./examples/replay
+	@data=$$(mktemp -d) && : >"$$data/incident.log" || exit; \
+		bin/replay examples/incident.log >>"$$data/incident.log" & \
+		trap 'kill $$! 2>/dev/null; rm -rf "$$data"' EXIT; trap : HUP INT TERM; \
+		bin/tokenwatch serve --follow "$$data/incident.log" --open --data-dir "$$data" $(ARGS)
 
 build: ## Build bin/tokenwatch
 	go build -o bin/tokenwatch ./cmd/tokenwatch
