@@ -179,14 +179,6 @@ func (s *Story) Tally() string {
 }
 
 // Lapse returns when f's JWT was expired, and whether it ever was. The span's
-// lapsedUnobserved reports whether the JWT was also expired before the time that ExpiredFor counts.
-func (s *Story) lapsedUnobserved() bool {
-	return slices.ContainsFunc(s.Findings, func(f *model.Finding) bool {
-		span, lapsed := s.Lapse(f)
-		return lapsed && span.From.Before(s.From.Time)
-	})
-}
-
 // end is the last evidence of it, and is zero if there is none.
 func (s *Story) Lapse(f *model.Finding) (model.Span, bool) {
 	if f.ExpiresAt.IsZero() || f.Severity != model.SeverityCritical {
@@ -211,6 +203,14 @@ func (s *Story) Outage(f *model.Finding) string {
 		return "≥ " + text.Duration(span.To.Sub(span.From.Time))
 	}
 	return text.Duration(span.To.Sub(span.From.Time))
+}
+
+// lapsedUnobserved reports whether the JWT was also expired before the time that ExpiredFor counts.
+func (s *Story) lapsedUnobserved() bool {
+	return slices.ContainsFunc(s.Findings, func(f *model.Finding) bool {
+		span, lapsed := s.Lapse(f)
+		return lapsed && span.From.Before(s.From.Time)
+	})
 }
 
 // end is the last moment at which f is known to hold.
