@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"tokenwatch/ingest"
 	"tokenwatch/internal/store"
@@ -30,6 +31,8 @@ type reading struct {
 	ahead time.Duration
 	// undated means that a line had no stamp.
 	undated bool
+	// garbled counts the lines that are not UTF-8.
+	garbled int
 	// collected holds the collector's stamps by Origin.Order, once one is needed.
 	collected map[int64]time.Time
 }
@@ -48,6 +51,9 @@ func (s *Service) newSink(src *source) ingest.Sink {
 		r := &reading{source: src, batch: batch, arrived: now()}
 		for i := range batch.Entries {
 			r.cover(batch.Entries[i].Time)
+			if !utf8.ValidString(batch.Entries[i].Text) {
+				r.garbled++
+			}
 		}
 		var events []model.Event
 		previous := r.arrived

@@ -29,6 +29,7 @@ type source struct {
 	ahead   time.Duration
 	aheadAt time.Time
 	undated bool
+	garbled int
 }
 
 func (s *Service) restoreSources() (err error) {
@@ -62,6 +63,10 @@ func (src *source) settle(r *reading, saved bool, err error) {
 	src.stored, src.unsaved = next, !saved && (src.unsaved || moved)
 	src.health.set(r.batch.Err)
 	src.backlog, src.undated = r.batch.Backlog, src.undated || r.undated
+	if src.garbled == 0 && r.garbled > 0 {
+		src.health.log.Warn("the source has lines that are not UTF-8 text: it may be binary, compressed or in another encoding")
+	}
+	src.garbled += r.garbled
 	if r.ahead > 0 {
 		src.ahead, src.aheadAt = r.ahead, r.arrived
 	}
@@ -87,6 +92,10 @@ func (src *source) notes() []string {
 	}
 	if src.undated {
 		notes = append(notes, src.Name()+" has lines with no time, which were dated by the line before or by their arrival.")
+	}
+	if src.garbled > 0 {
+		notes = append(notes, fmt.Sprintf("%s has %s of bytes that are not UTF-8 text. If it is compressed or in another encoding, give it to tokenwatch analyze.",
+			src.Name(), text.Count(src.garbled, "line")))
 	}
 	if src.ahead > 0 && now().Sub(src.aheadAt) < aheadNoteLasts {
 		notes = append(notes, fmt.Sprintf(

@@ -74,6 +74,19 @@ func TestLineWithNoTimeIsDatedByItsArrival(t *testing.T) {
 	})
 }
 
+func TestBinaryInputIsNamed(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.log.mu.Lock()
+		r.log.entries = []ingest.Entry{{Origin: model.Origin{Line: 1, Order: 1}, Text: "\x1f\x8b\x08\xff"}}
+		r.log.mu.Unlock()
+		pass(time.Minute)
+		r.expectLoggedOnce("may be binary")
+		if report := r.Latest(); !hasNote(report, "1 line of bytes that are not UTF-8") {
+			t.Errorf("notes are %q", report.Notes)
+		}
+	})
+}
+
 func TestAbsurdTimeDoesNotPoisonItsBatch(t *testing.T) {
 	sane := time.Unix(1e9, 0)
 	events := storable([]model.Event{{Time: sane.In(time.FixedZone("", 99*3600)), Expires: time.Unix(1e13, 0), From: time.Unix(-1e13, 0)}})
