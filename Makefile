@@ -2,7 +2,7 @@
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help run build test lint e2e clean
+.PHONY: help run build test lint e2e bench clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +29,11 @@ lint: ## Run go vet, gofmt and golangci-lint, installing that if it is missing
 e2e: ## Run the tests on real components, installing those that are missing (ARGS adds flags)
 	@hack/install-tools.sh e2e
 	go test -tags e2e -count=1 -timeout=20m ./e2e/... $(ARGS)
+
+bench: build ## Time analyze beside mtail and ripgrep, installing those if missing (ARGS adds flags)
+	@hack/install-tools.sh bench
+	go build -o bin/bench ./bench
+	@bin/bench $(ARGS)
 
 clean: ## Remove what was built or installed into the checkout
 	rm -rf bin dist .tools

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs those of the programs for `make lint` or `make e2e` that are not on
-# PATH. conda-forge's go into .tools/, which the Makefile puts on PATH.
+# Installs those of the programs for `make lint`, `e2e` or `bench` that are not
+# on PATH. conda-forge's go into .tools/, which the Makefile puts on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,8 +14,12 @@ e2e)
 	conda=(kube-apiserver:kubernetes-server=1.34.3 kubectl:kubernetes-client=1.34.3 etcd:etcd)
 	debian=()
 	;;
+bench)
+	conda=()
+	debian=(mtail:mtail rg:ripgrep)
+	;;
 *)
-	echo "usage: $0 lint|e2e" >&2
+	echo "usage: $0 lint|e2e|bench" >&2
 	exit 2
 	;;
 esac

@@ -1,0 +1,145 @@
+// Package synth writes seeded logs of a busy cluster, in which some Tokens stall.
+package synth
+
+import (
+	"bufio"
+	"container/heap"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+)
+
+// Spec describes a log. The same Spec always gives the same bytes.
+type Spec struct {
+	Seed   uint64
+	Tokens int
+	// Cycles is how many times a healthy Token is refreshed.
+	Cycles int
+	// Stalls is how many Tokens lose their timer, once each.
+	Stalls int
+	// Chatter is how many other lines come with each reconcile line.
+	Chatter int
+	// CRI puts a container runtime's prefix on every line.
+	CRI bool
+}
+
+// Stall is a lost timer that was planted.
+type Stall struct {
+	Namespace, Name string
+	// At is the second in which the reconcile ended without a timer.
+	At time.Time
+}
+
+// Log describes what was written.
+type Log struct {
+	Bytes  int64
+	Lines  int
+	Stalls []Stall
+}
+
+const (
+	refresh = 12 * time.Minute
+	// outage is how long a stall lasts, which is well past the JWT's expiry.
+	outage = 3 * refresh
+)
+
+// token is a Token, and when it is next reconciled.
+type token struct {
+	namespace, name string
+	due             time.Time
+	// cyclesToStall counts down, and is negative for a Token that stays healthy.
+	cyclesToStall int
+	// minted means that the next reconcile is the one that follows a mint at once.
+	minted bool
+}
+
+// Write writes the log that spec describes.
+func Write(out io.Writer, spec Spec) (Log, error) {
+	start := time.Date(2026, time.March, 2, 6, 0, 0, 0, time.UTC)
+	w := &writer{out: bufio.NewWriterSize(out, 1<<16), spec: spec, now: start, noise: rand.New(rand.NewPCG(spec.Seed, 1))}
+	// The plot has its own source, so that more chatter does not change it.
+	plot := rand.New(rand.NewPCG(spec.Seed, 2))
+	due := make(schedule, spec.Tokens)
+	for i := range due {
+		due[i] = &token{
+			namespace: fmt.Sprintf("slurm-%02d", i%40), name: fmt.Sprintf("%s-%04d", apps[i%len(apps)], i),
+			due: start.Add(time.Duration(plot.Int64N(int64(refresh)))), cyclesToStall: -1,
+		}
+		if i < spec.Stalls {
+			due[i].cyclesToStall = 1 + plot.IntN(max(spec.Cycles-5, 1))
+		}
+	}
+	heap.Init(&due)
+	end := start.Add(time.Duration(spec.Cycles) * refresh)
+	for t := due[0]; w.err == nil && (t.due.Before(end) || t.minted); t = due[0] {
+		w.chatter(2*spec.Chatter, t.due)
+		w.reconcile(t, plot)
+		heap.Fix(&due, 0)
+	}
+	return w.log, w.out.Flush()
+}
+
+// reconcile writes one pass over t, and says when the next is due. A refresh
+// takes two: the first mints and sets no timer, and its write to the status
+// causes the second. In a stall, the second never comes.
+func (w *writer) reconcile(t *token, plot *rand.Rand) {
+	object := fmt.Sprintf(`{"name":%q,"namespace":%q}`, t.name, t.namespace)
+	id := fmt.Sprintf("%08x-%04x-4%03x-a%03x-%012x", plot.Uint32(), plot.IntN(1<<16), plot.IntN(1<<12), plot.IntN(1<<12), plot.Int64N(1<<48))
+	write := func(verb, rest string) {
+		w.end(fmt.Appendf(w.begin(), `{"level":"info","ts":%q,"msg":"%s syncing Token","controller":"token","controllerGroup":"slinky.slurm.net",`+
+			`"controllerKind":"Token","Token":%s,"namespace":%q,"name":%q,"reconcileID":%q,%s}`, w.now.Format(time.RFC3339), verb, object, t.namespace, t.name, id, rest))
+	}
+	w.now = t.due
+	write("Started", `"request":`+object)
+	took := time.Duration(2e6 + plot.Int64N(28e6))
+	rest := fmt.Sprintf(`"duration":%g`, took.Seconds())
+	wait := took
+	switch {
+	case t.minted:
+		wait, t.minted = refresh-took, false
+		rest += fmt.Sprintf(`,"result":{"Requeue":false,"RequeueAfter":%d,"Priority":null}`, wait)
+		t.cyclesToStall--
+	case t.cyclesToStall == 0:
+		wait, t.cyclesToStall = outage, -1
+		w.log.Stalls = append(w.log.Stalls, Stall{t.namespace, t.name, w.now.Truncate(time.Second)})
+	default:
+		t.minted = true
+	}
+	write("Finished", rest)
+	t.due = t.due.Add(wait)
+}
+
+// writer writes lines, and counts them.
+type writer struct {
+	out   *bufio.Writer
+	spec  Spec
+	noise *rand.Rand
+	now   time.Time
+	line  []byte
+	log   Log
+	err   error
+}
+
+func (w *writer) begin() []byte {
+	if !w.spec.CRI {
+		return w.line[:0]
+	}
+	return append(w.now.AppendFormat(w.line[:0], time.RFC3339Nano), " stderr F "...)
+}
+
+func (w *writer) end(line []byte) {
+	w.line = append(line, '\n')
+	_, w.err = w.out.Write(w.line)
+	w.log.Bytes += int64(len(w.line))
+	w.log.Lines++
+}
+
+// schedule is a heap of Tokens, the earliest due first. Its size never changes.
+type schedule []*token
+
+func (s schedule) Len() int           { return len(s) }
+func (s schedule) Less(i, j int) bool { return s[i].due.Before(s[j].due) }
+func (s schedule) Swap(i, j int)      { s[i], s[j] = s[j], s[i] }
+func (schedule) Push(any)             { panic("a schedule does not grow") }
+func (schedule) Pop() any             { panic("a schedule does not shrink") }
