@@ -3,6 +3,7 @@ package analysis
 import (
 	"context"
 	"io"
+	"io/fs"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ type neighbours struct {
 	ctx    context.Context
 	inputs []Input
 	zone   *time.Location
+	// maxBytes bounds the search through an archive.
+	maxBytes int64
 
 	once  sync.Once
 	found time.Time
@@ -26,7 +29,7 @@ type neighbours struct {
 
 func (n *neighbours) time() time.Time {
 	n.once.Do(func() {
-		for i := 0; len(n.inputs) > 1 && i < len(n.inputs) && n.found.IsZero(); i++ {
+		for i := 0; i < len(n.inputs) && n.found.IsZero(); i++ {
 			if !n.inputs[i].Once {
 				n.search(n.inputs[i])
 			}
@@ -37,12 +40,13 @@ func (n *neighbours) time() time.Time {
 
 // search ignores errors: reading the input in earnest will report them.
 func (n *neighbours) search(in Input) {
-	r, err := in.Open()
-	if err != nil {
-		return
-	}
-	defer r.Close()
-	_, _ = ingest.Read(n.ctx, io.LimitReader(r, glance), ingest.Options{Zone: n.zone}, func() ingest.Worker { return &dateFinder{into: &n.found} })
+	_, _ = in.walk(n.ctx, n.maxBytes, func(_ string, log io.Reader) error {
+		_, _ = ingest.Read(n.ctx, io.LimitReader(log, glance), ingest.Options{Zone: n.zone}, func() ingest.Worker { return &dateFinder{into: &n.found} })
+		if n.found.IsZero() {
+			return nil
+		}
+		return fs.SkipAll
+	})
 }
 
 // dateFinder keeps the first time whose year is known.

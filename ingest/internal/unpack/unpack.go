@@ -43,7 +43,10 @@ var binaries = []struct{ magic, kind string }{
 // Reader yields the text inside its input.
 type Reader struct {
 	io.Reader
-	input      input
+	// Tar means that it yields a tar archive instead; see [Reader.Member].
+	Tar bool
+
+	input      *input
 	compressed bool
 	closers    []func()
 }
@@ -70,21 +73,37 @@ func (r *Reader) Close() {
 	for _, release := range r.closers {
 		release()
 	}
+	r.closers = nil
 }
 
 // Open looks at how r begins, and removes layers until it finds text.
 func Open(in io.Reader) (*Reader, error) {
-	r := &Reader{input: input{Reader: in}}
-	r.Reader = &r.input
+	if r, open := in.(*Reader); open {
+		return r, nil
+	}
+	source := &input{Reader: in}
+	return open(&Reader{Reader: source, input: source})
+}
+
+// Member opens a file of the archive that r yields.
+func (r *Reader) Member(file io.Reader) (*Reader, error) {
+	return open(&Reader{Reader: file, input: r.input, compressed: true})
+}
+
+func open(r *Reader) (*Reader, error) {
 	for range maxLayers + 1 {
 		buffered := bufio.NewReader(r.Reader)
-		head, err := buffered.Peek(64)
+		head, err := buffered.Peek(tarBlock)
 		if err != nil && !errors.Is(err, io.EOF) {
 			r.Reader = io.MultiReader(bytes.NewReader(head), failing{err})
 			return r, nil
 		}
 		r.Reader = buffered
-		more, err := r.peel(buffered, head)
+		if r.Tar = isTar(head); r.Tar {
+			r.compressed = true
+			return r, nil
+		}
+		more, err := r.peel(buffered, head[:min(len(head), 64)])
 		if err != nil {
 			r.Close()
 			return nil, err
@@ -95,6 +114,14 @@ func Open(in io.Reader) (*Reader, error) {
 	}
 	r.Close()
 	return nil, fmt.Errorf("it is packed more than %d times over", maxLayers)
+}
+
+const tarBlock = 512
+
+// isTar knows the magic of the POSIX and GNU formats.
+func isTar(head []byte) bool {
+	const at = 257
+	return len(head) > at && (bytes.HasPrefix(head[at:], []byte("ustar\x0000")) || bytes.HasPrefix(head[at:], []byte("ustar  \x00")))
 }
 
 // failing repeats an error that Peek has consumed.
