@@ -2,6 +2,7 @@ package detectors
 
 import (
 	"embed"
+	"fmt"
 	"io/fs"
 	"slices"
 
@@ -29,7 +30,12 @@ type Rules struct{ set rule.Set }
 // before the built-in ones, and replaces one of the same id. An error names the
 // file and the line.
 func LoadRules(extra ...RuleFile) (*Rules, error) {
-	files := slices.Clone(extra)
+	r := &Rules{}
+	for _, f := range extra {
+		if err := r.set.Add(f.Name, f.Data); err != nil {
+			return nil, err
+		}
+	}
 	names, err := fs.Glob(packs, "packs/*.yaml")
 	if err != nil {
 		return nil, err
@@ -39,16 +45,49 @@ func LoadRules(extra ...RuleFile) (*Rules, error) {
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, RuleFile{name, data})
-	}
-	r := &Rules{}
-	for _, f := range files {
-		if err := r.set.Add(f.Name, f.Data); err != nil {
+		if err := r.set.AddBuiltIn(name, data); err != nil {
 			return nil, err
 		}
 	}
 	r.set.Index()
 	return r, nil
+}
+
+// Rule describes one rule.
+type Rule struct {
+	ID    string `json:"id"`
+	About string `json:"about"`
+	// Event is what a matching line means, or [Ignore].
+	Event model.EventKind `json:"event"`
+	// Where is the file and line of the rule, as "file:line".
+	Where    string    `json:"where"`
+	BuiltIn  bool      `json:"built_in"`
+	Examples []Example `json:"examples"`
+}
+
+// Ignore is the event of a rule that marks a look-alike: its lines mean nothing.
+const Ignore model.EventKind = "ignore"
+
+// Example is log text that its rule must match, or must not.
+type Example struct {
+	Text  string `json:"text"`
+	Match bool   `json:"match"`
+	Where string `json:"where"`
+}
+
+// List returns the rules in the order in which they are tried.
+func (r *Rules) List() []Rule {
+	list := make([]Rule, len(r.set.Rules))
+	for i, c := range r.set.Rules {
+		list[i] = Rule{ID: c.ID, About: c.About, Event: c.Event, Where: c.Where("id"), BuiltIn: r.set.BuiltIn(c)}
+		for j, line := range c.Examples.Match {
+			list[i].Examples = append(list[i].Examples, Example{line, true, c.Where(fmt.Sprintf("examples.match[%d]", j))})
+		}
+		for j, line := range c.Examples.Ignore {
+			list[i].Examples = append(list[i].Examples, Example{line, false, c.Where(fmt.Sprintf("examples.ignore[%d]", j))})
+		}
+	}
+	return list
 }
 
 // Literals returns strings of which every line that a rule matches contains one.
@@ -69,6 +108,12 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 		events[i].Text = quote(string(rec.Text[:min(len(rec.Text), 2*maxEvidenceText)]))
 	}
 	return events
+}
+
+// Try reports whether the rule of that id takes rec, with all the others in
+// force. If not, why says what stood in its way.
+func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
+	return m.matcher.Try(id, rec)
 }
 
 func quote(line string) string { return text.Clip(text.Mask(line), maxEvidenceText) }

@@ -60,6 +60,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
+	root.AddCommand(newRulesCommand())
 	root.AddCommand(newAnalyzeCommand(), newServeCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",

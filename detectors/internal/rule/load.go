@@ -1,14 +1,9 @@
 package rule
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 
 	"tokenwatch/internal/literal"
 )
@@ -23,53 +18,79 @@ type Set struct {
 	contains *literal.Set
 	// owners gives, for each literal in contains, the index of its rule.
 	owners []int
+	// origins has every id, also those of built-in rules that were replaced.
+	origins map[ruleKey]*Rule
 }
 
-// Add compiles a rule file. Its rules are tried after those added before, and
-// give way to any of the same id from an earlier file.
-func (s *Set) Add(name string, data []byte) error {
-	var f file
-	if err := yaml.UnmarshalWithOptions(data, &f, yaml.Strict()); err != nil {
-		var located yaml.Error
-		if errors.As(err, &located) && located.GetToken() != nil {
-			return fmt.Errorf("%s:%d: %s", name, located.GetToken().Position.Line, located.GetMessage())
-		}
-		return fmt.Errorf("%s: %w", name, err)
+type ruleKey struct {
+	id      string
+	builtIn bool
+}
+
+// Add compiles a user's rule file. Its rules are tried after those added before.
+// An error begins with "name:line: ".
+func (s *Set) Add(name string, data []byte) error { return s.add(name, data, false) }
+
+// AddBuiltIn is like Add, but its rules give way to a user's of the same id.
+func (s *Set) AddBuiltIn(name string, data []byte) error { return s.add(name, data, true) }
+
+// BuiltIn reports whether r came through [Set.AddBuiltIn].
+func (s *Set) BuiltIn(r *Rule) bool { return s.origins[ruleKey{r.ID, true}] == r }
+
+func (s *Set) add(name string, data []byte, builtIn bool) error {
+	f, lines, problem := decode(data)
+	if problem != nil {
+		return fmt.Errorf("%s:%d: %s", name, problem.line, problem.text)
 	}
 	if len(f.Rules)+len(f.Credentials) == 0 {
 		return fmt.Errorf("%s:1: no rules; they go in a list under the key \"rules\"", name)
 	}
-	where := &locator{name: name, data: data}
+	if s.origins == nil {
+		s.origins, s.Credentials = map[ruleKey]*Rule{}, map[string]*Credential{}
+	}
+	in := locator{name, lines}
 	for i := range f.Credentials {
-		c := &f.Credentials[i]
-		if c.Controller == "" || c.Lifetime <= 0 || c.RefreshAt <= 0 || c.RefreshAt > 1 {
-			return fmt.Errorf("%s: a credential needs a controller, a positive lifetime, and a refresh_at above 0 and at most 1",
-				where.find(fmt.Sprintf("$.credentials[%d]", i), ""))
-		}
-		if s.Credentials == nil {
-			s.Credentials = map[string]*Credential{}
-		}
-		if s.Credentials[c.Controller] == nil {
-			s.Credentials[c.Controller] = c
+		if p := s.addCredential(&f.Credentials[i], f.Credentials[:i]); p != nil {
+			return fmt.Errorf("%s: %s", in.item("credentials", i)(p.key), p.text)
 		}
 	}
-	earlier := len(s.Rules)
 	for i, spec := range f.Rules {
-		path := fmt.Sprintf("$.rules[%d]", i)
-		r, problem := compile(spec)
-		twin := slices.IndexFunc(s.Rules, func(r *Rule) bool { return r.ID == spec.ID })
-		if twin >= earlier {
-			problem = mistake("id", "this file already has a rule of that id")
+		where := in.item("rules", i)
+		r, p := compile(spec)
+		if twin := s.origins[ruleKey{spec.ID, builtIn}]; twin != nil {
+			p = mistake("id", "that id is already taken, at "+twin.Where("id"))
 		}
-		if problem != nil {
-			return fmt.Errorf("%s: rule %q: %s", where.find(path, problem.key), spec.ID, problem.text)
+		if p != nil {
+			return fmt.Errorf("%s: rule %q: %s", where(p.key), spec.ID, p.text)
 		}
-		if r.Where = func(key string) string { return where.find(path, key) }; twin < 0 {
+		r.Where, s.origins[ruleKey{r.ID, builtIn}] = where, r
+		if !builtIn || s.origins[ruleKey{r.ID, false}] == nil {
 			s.Rules = append(s.Rules, r)
 		}
 	}
 	return nil
 }
+
+// addCredential keeps c, unless an earlier file has one for its controller.
+func (s *Set) addCredential(c *Credential, above []Credential) *problem {
+	switch {
+	case c.Controller == "":
+		return mistake("controller", "a credential needs a controller")
+	case slices.ContainsFunc(above, func(a Credential) bool { return a.Controller == c.Controller }):
+		return mistake("controller", fmt.Sprintf("this file already has a credential for %q", c.Controller))
+	case c.Lifetime <= 0 || c.Lifetime >= maxDuration:
+		return mistake("lifetime", "a credential needs a lifetime above 0 and under 20 years")
+	case c.RefreshAt >= minRefreshAt && c.RefreshAt <= 1:
+		if s.Credentials[c.Controller] == nil {
+			s.Credentials[c.Controller] = c
+		}
+		return nil
+	}
+	return mistake("refresh_at", fmt.Sprintf("a credential needs a refresh_at from %v to 1: a share of its lifetime", minRefreshAt))
+}
+
+// minRefreshAt keeps a lifetime, which is a timer divided by it, from overflowing.
+const minRefreshAt = 0.1
 
 // Index readies the set for matching, once every file has been added.
 func (s *Set) Index() {
@@ -92,34 +113,20 @@ func (s *Set) Index() {
 	}
 }
 
-// locator finds lines in a rule file. It parses only when asked, which is rare.
+// locator finds lines in a rule file.
 type locator struct {
-	name string
-	data []byte
+	name  string
+	lines map[string]int
 }
 
-// find returns "file:line" of the key under path, or of path if that has no such key.
-func (l *locator) find(path, key string) string {
-	tree, err := parser.ParseBytes(l.data, 0)
-	if err != nil {
-		return l.name
-	}
-	for _, try := range []string{path + "." + key, path} {
-		if node := nodeAt(tree, try); node != nil {
-			return fmt.Sprintf("%s:%d", l.name, node.GetToken().Position.Line)
+// item returns a function that gives "file:line" of a key in the ith item of a
+// list, or of the nearest thing around it if the item has no such key.
+func (l locator) item(list string, i int) func(key string) string {
+	return func(key string) string {
+		path := fmt.Sprintf("%s[%d].%s", list, i, key)
+		for l.lines[path] == 0 && path != list {
+			path = path[:strings.LastIndexAny(path, ".[")]
 		}
+		return fmt.Sprintf("%s:%d", l.name, l.lines[path])
 	}
-	return l.name
-}
-
-func nodeAt(tree *ast.File, path string) ast.Node {
-	p, err := yaml.PathString(path)
-	if err != nil {
-		return nil
-	}
-	node, err := p.FilterFile(tree)
-	if err != nil {
-		return nil
-	}
-	return node
 }

@@ -1,0 +1,80 @@
+package rule
+
+import (
+	"fmt"
+	"slices"
+
+	"tokenwatch/model"
+)
+
+// Try reports whether the rule of that id takes rec, with all the others in
+// force. If not, why says what stood in its way.
+func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
+	index := m.set.index(id)
+	if index < 0 {
+		return false, "there is no such rule"
+	}
+	r, takers := m.set.Rules[index], m.takers(rec)
+	if slices.Contains(takers, r) {
+		return true, ""
+	}
+	if !m.fits(index, r) {
+		return false, m.misfit(index, r)
+	}
+	var e model.Event
+	if r.family != familyIgnore && !m.fill(r, &e) {
+		if e.Subject == (model.Subject{}) {
+			return false, "the line names no object: capture {object}, or name its field under fields"
+		}
+		return false, "its delay or due time cannot be read; a due time also needs a line that has a time"
+	}
+	for _, t := range takers {
+		if t.family == r.family || t.family == familyIgnore || t.Final {
+			return false, fmt.Sprintf("the earlier rule %q (%s) takes the line", t.ID, t.Where("id"))
+		}
+	}
+	return false, "an earlier rule takes the line"
+}
+
+func (s *Set) index(id string) int {
+	return slices.IndexFunc(s.Rules, func(r *Rule) bool { return r.ID == id })
+}
+
+// takers returns the rules that give rec's events, and the one that ignores it, if any.
+func (m *Matcher) takers(rec *model.Record) (takers []*Rule) {
+	for _, e := range m.Match(rec, nil) {
+		takers = append(takers, m.set.Rules[m.set.index(e.Rule)])
+	}
+	if n := len(takers); n > 0 && takers[n-1].Final {
+		return takers
+	}
+	for i, r := range m.set.Rules {
+		if r.family == familyIgnore && m.fits(i, r) {
+			return append(takers, r)
+		}
+	}
+	return takers
+}
+
+// misfit names the condition of r that the record fails.
+func (m *Matcher) misfit(index int, r *Rule) string {
+	has := func(path string) bool { return lookup(m.rec, path) != nil }
+	absent := slices.IndexFunc(r.Has, func(path string) bool { return !has(path) })
+	switch present := slices.IndexFunc(r.Lacks, has); {
+	case r.message != nil && !r.message.match(m.rec.Message, new(captures)):
+		return fmt.Sprintf("the line's message is %q, which does not fit %q", m.rec.Message, r.Message)
+	case len(r.Contains) > 0 && !m.contains(index):
+		return fmt.Sprintf("the line contains none of %q", r.Contains)
+	case absent >= 0:
+		return fmt.Sprintf("the line has no field %q", r.Has[absent])
+	case present >= 0:
+		return fmt.Sprintf("the line has the field %q", r.Lacks[present])
+	case len(r.Lacks) > 0 && m.rec.Cut:
+		return "the line is cut short, so it cannot show that a field is absent"
+	case r.pattern != nil && !r.pattern.Match(m.text()):
+		return fmt.Sprintf("pattern does not match %q", m.text())
+	case r.unless != nil && r.unless.Match(m.text()):
+		return "unless matches"
+	}
+	return "the line does not meet the rule's conditions"
+}
