@@ -22,7 +22,7 @@ type Decoder struct {
 
 // NewDecoder returns a decoder. Neighbour and MaxBytes play no part in it.
 func NewDecoder(opts Options) *Decoder {
-	return &Decoder{recorder: newRecorder(&opts, newFilter(opts.Literals))}
+	return &Decoder{recorder: newRecorder(&opts, newFilter(opts.Literals, nil))}
 }
 
 // Decode emits the wanted records among entries, stream by stream. An entry

@@ -50,12 +50,13 @@ func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Work
 		return Summary{}, fmt.Errorf("%w: %w", ErrNoText, err)
 	}
 	defer text.Close()
-	r := &reading{opts: &opts, filter: newFilter(opts.Literals), lines: lineReader{in: &bounded{ctx: ctx, in: text, limit: opts.MaxBytes}}, turn: make(chan struct{})}
+	r := &reading{opts: &opts, chunker: chunker{in: &bounded{ctx: ctx, in: text, limit: opts.MaxBytes}}, latest: newTurn()}
 	r.lines.framer.Skip = r.lines.damage.add
 	if opts.Neighbour != nil {
 		r.elsewhere = sync.OnceValue(opts.Neighbour)
 	}
-	close(r.turn)
+	close(r.latest.framed)
+	close(r.latest.committed)
 	var wg sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) { // beyond that, framing is the limit
 		worker := newWorker()
@@ -68,63 +69,80 @@ func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Work
 // reading is what the workers of one [Read] share.
 type reading struct {
 	opts      *Options
-	filter    *literal.Set
 	elsewhere func() time.Time
 	timed     atomic.Bool
 
-	mu     sync.Mutex
-	lines  lineReader
-	chunks int
+	mu      sync.Mutex
+	chunker chunker
+	chunks  int
+	latest  turn
+	filter  *literal.Set
+
+	// The rest belongs to the worker whose turn it is to frame.
+	lines lineReader
 	// near is the time that dates stamps without a year.
 	near time.Time
-	// turn closes when the latest chunk has been committed.
-	turn chan struct{}
 }
 
-// chunk is a worker's buffers, and its place in the order of commits.
-type chunk struct {
-	buf        []byte
-	frames     []frame.Frame
-	first      bool
-	turn, done chan struct{}
-}
+// turn orders the steps that must follow the input. A chunk closes each channel
+// when it has taken that step, and the next chunk waits for it.
+type turn struct{ framed, committed chan struct{} }
 
-// work reads, frames and parses one chunk after another. Only the first two
-// take the lock.
+func newTurn() turn { return turn{make(chan struct{}), make(chan struct{})} }
+
+// work takes one chunk after another through reading, sifting, framing, parsing
+// and committing. Sifting and parsing are most of the work, and wait for nobody.
 func (r *reading) work(worker Worker) {
-	rec := newRecorder(r.opts, r.filter)
+	rec := newRecorder(r.opts, nil)
 	rec.calendar.elsewhere = r.elsewhere
 	emit := worker.Record
 	var c chunk
-	for r.take(&c, &rec.calendar) {
+	for {
+		own := newTurn()
+		before, ok := r.take(&c, rec, own)
+		if !ok {
+			return
+		}
+		c.sift(rec.filter)
+
+		<-before.framed
+		if r.lines.frame(&c); c.first {
+			r.near = r.firstDate(c.frames)
+		}
+		rec.calendar.near = r.near
+		close(own.framed)
+
 		firstTick, lastTick := r.ticks(rec, c.frames)
 		for i := range c.frames {
-			// All of the first chunk is parsed, which is all of most pastes.
-			if f := &c.frames[i]; c.first || i == firstTick || i == lastTick || rec.wanted(f) {
+			if f := &c.frames[i]; i == firstTick || i == lastTick || rec.wanted(f) {
 				rec.records(f, time.Time{}, emit)
 			}
 		}
-		<-c.turn
+
+		<-before.committed
 		worker.Commit()
-		close(c.done)
+		close(own.committed)
 	}
 }
 
-func (r *reading) take(c *chunk, cal *calendar) bool {
+// take reads the next chunk, gives rec the filter for it, and returns the turn
+// of the chunk before.
+func (r *reading) take(c *chunk, rec *recorder, own turn) (before turn, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lines.err != nil {
-		return false
+	if r.chunker.err != nil {
+		return before, false
 	}
-	c.buf, c.frames = r.lines.next(c.buf, c.frames)
-	if c.first = r.chunks == 0; c.first {
-		r.near = r.firstDate(c.frames)
+	r.chunker.next(c)
+	// All of the first chunk is parsed, which is all of most pastes. The second
+	// shows the filter what is common in this log.
+	if r.chunks == 1 {
+		r.filter = newFilter(r.opts.Literals, c.text[:min(len(c.text), chunkSize)])
 	}
-	cal.near = r.near
+	c.first, rec.filter = r.chunks == 0, r.filter
 	r.chunks++
-	c.turn, c.done = r.turn, make(chan struct{})
-	r.turn = c.done
-	return true
+	before, r.latest = r.latest, own
+	return before, true
 }
 
 // firstDate returns the first time in frames whose year is known.
@@ -162,7 +180,7 @@ func (r *reading) ticks(rec *recorder, frames []frame.Frame) (first, last int) {
 func (r *reading) summary(archiveAtFault bool) (Summary, error) {
 	l := &r.lines
 	s := Summary{Lines: l.lines, Notes: l.damage.notes()}
-	switch err := l.err; {
+	switch err := r.chunker.err; {
 	case errors.Is(err, io.EOF):
 	case !archiveAtFault || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return s, err
@@ -175,7 +193,7 @@ func (r *reading) summary(archiveAtFault bool) (Summary, error) {
 	}
 	switch {
 	case r.timed.Load():
-	case l.size == 0:
+	case r.chunker.size == 0:
 		return s, fmt.Errorf("%w: it is empty", ErrNoText)
 	case l.longest == 0 && len(l.damage) == 0:
 		return s, fmt.Errorf("%w: it is empty but for blanks or control characters", ErrNoText)

@@ -23,7 +23,8 @@ type recorder struct {
 
 type streamName struct{ stream, cluster string }
 
-func newFilter(literals []string) *literal.Set {
+// newFilter returns nil if literals cannot serve as a filter. The sample is optional.
+func newFilter(literals []string, sample []byte) *literal.Set {
 	for _, l := range literals {
 		if len(l) < literal.MinLength {
 			return nil
@@ -32,7 +33,7 @@ func newFilter(literals []string) *literal.Set {
 	if len(literals) == 0 {
 		return nil
 	}
-	return literal.NewSet(literals)
+	return literal.NewSetFor(literals, sample)
 }
 
 func newRecorder(opts *Options, filter *literal.Set) *recorder {

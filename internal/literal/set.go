@@ -6,8 +6,10 @@
 package literal
 
 import (
+	"cmp"
 	"encoding/binary"
-	"strings"
+	"math/bits"
+	"slices"
 )
 
 // MinLength is the shortest literal that a Set takes.
@@ -17,35 +19,60 @@ const (
 	gramSize  = 4
 	maxStride = 8
 	hashBits  = 17
+	words     = 1 << hashBits / 64
 )
 
 // Set is an immutable set of literals.
 type Set struct {
 	literals []string
 	stride   int
-	present  [1 << hashBits / 8]byte
-	anchors  map[uint32][]anchor
+	// present has a bit for the hash of each anchor's gram.
+	present [words]uint64
+	// anchors are sorted by hash. Those of present[w] start at first[w].
+	anchors []anchor
+	first   [words + 1]int32
 }
 
 // anchor says that a gram occurs at offset in a literal.
-type anchor struct{ literal, offset int }
+type anchor struct {
+	gram            uint32
+	literal, offset int32
+}
 
 // NewSet indexes literals, each of at least [MinLength] bytes.
-func NewSet(literals []string) *Set {
-	s := &Set{literals: literals, stride: maxStride, anchors: map[uint32][]anchor{}}
+func NewSet(literals []string) *Set { return NewSetFor(literals, nil) }
+
+// NewSetFor is [NewSet] for text that is like sample. The set finds the same
+// in any text, but is faster in such text, as it looks for grams that are rare there.
+func NewSetFor(literals []string, sample []byte) *Set {
+	s := &Set{literals: literals, stride: maxStride}
 	for _, l := range literals {
 		s.stride = min(s.stride, len(l)-gramSize+1)
 	}
+	common := new(rarity)
+	common.count([]byte(commonText))
+	common.count(sample)
 	for i, l := range literals {
-		from := rarestWindow(l, s.stride)
+		text := []byte(l)
+		from := common.window(text, s.stride)
 		for offset := from; offset < from+s.stride; offset++ {
-			gram := binary.LittleEndian.Uint32([]byte(l[offset : offset+gramSize]))
-			h := hash(gram)
-			s.present[h/8] |= 1 << (h % 8)
-			s.anchors[gram] = append(s.anchors[gram], anchor{i, offset})
+			s.anchors = append(s.anchors, anchor{gramAt(text, offset), int32(i), int32(offset)})
 		}
 	}
+	slices.SortFunc(s.anchors, func(a, b anchor) int { return cmp.Compare(hash(a.gram), hash(b.gram)) })
+	for _, a := range s.anchors {
+		h := hash(a.gram)
+		s.present[h/64] |= 1 << (h % 64)
+		s.first[h/64+1]++
+	}
+	for w := range words {
+		s.first[w+1] += s.first[w]
+	}
 	return s
+}
+
+func gramAt(b []byte, i int) uint32 {
+	return binary.LittleEndian.Uint32(b[i : i+gramSize : i+gramSize])
 }
 
 func hash(gram uint32) uint32 { return gram * 0x9E3779B1 >> (32 - hashBits) }
@@ -63,49 +90,34 @@ func (s *Set) Contains(b []byte) bool {
 // Each calls visit with the index of the literal at each occurrence in b,
 // until it returns false.
 func (s *Set) Each(b []byte, visit func(literal int) bool) {
-	for i := s.probe(b, 0); i >= 0; i = s.probe(b, i+s.stride) {
-		for _, a := range s.anchors[binary.LittleEndian.Uint32(b[i:])] {
-			l, start := s.literals[a.literal], i-a.offset
-			if start >= 0 && start+len(l) <= len(b) && string(b[start:start+len(l)]) == l && !visit(a.literal) {
-				return
+	for from := 0; from+gramSize <= len(b); from += 64 * s.stride {
+		for hits := s.probe(b[from:min(len(b), from+63*s.stride+gramSize)]); hits != 0; hits &= hits - 1 {
+			i := from + bits.TrailingZeros64(hits)*s.stride
+			gram := gramAt(b, i)
+			w := hash(gram) / 64
+			for _, a := range s.anchors[s.first[w]:s.first[w+1]] {
+				if a.gram != gram {
+					continue
+				}
+				l, start := s.literals[a.literal], i-int(a.offset)
+				if start >= 0 && start+len(l) <= len(b) && b[start] == l[0] && string(b[start:start+len(l)]) == l && !visit(int(a.literal)) {
+					return
+				}
 			}
 		}
 	}
 }
 
-// probe returns the next sampled position whose gram may be indexed, or -1.
-func (s *Set) probe(b []byte, i int) int {
-	for stride := s.stride; i+gramSize <= len(b); i += stride {
-		if h := hash(binary.LittleEndian.Uint32(b[i : i+gramSize])); s.present[h/8]&(1<<(h%8)) != 0 {
-			return i
-		}
+// probe samples b, and sets bit n if the nth gram may be indexed. It takes at
+// most 64 samples. Its loop is most of the time spent on a log, so it has no
+// branch on the text, and stays out of line to keep its registers.
+//
+//go:noinline
+func (s *Set) probe(b []byte) (hits uint64) {
+	stride, present := s.stride, &s.present
+	for i := int(uint32(len(b)-gramSize)/uint32(stride)) * stride; i >= 0; i -= stride {
+		h := hash(gramAt(b, i))
+		hits = hits<<1 | present[h/64]>>(h%64)&1
 	}
-	return -1
-}
-
-// commonText stands for what most log lines contain. It only steers the choice
-// of grams, and so the speed.
-const commonText = `{"level":"info","ts":"msg":"message":"time":"error":"logger":"caller":"controller":"controllerGroup":` +
-	`"controllerKind":"namespace":"name":"reconcileID":"request":"duration":"status":"source":"object":"resource":"response":` +
-	` Starting Started Finished syncing Reconciling reconciled successfully Successfully failed to Failed to error: Error ` +
-	`authentication authorization certificate connection container operation operator service server client context update ` +
-	`Updated created deleted completed timeout token Token secret Secret the server is not for the with from leader lease cache ` +
-	`kubernetes slurmctld slurm_ _rpc_ version condition waiting for http https:// info warning debug time= level= msg=`
-
-// rarestWindow returns where in l the n consecutive grams start that are least common.
-func rarestWindow(l string, n int) int {
-	best, bestCost := 0, -1
-	for from := 0; from+n+gramSize-1 <= len(l); from++ {
-		cost := 0
-		for i := from; i < from+n; i++ {
-			cost += strings.Count(commonText, l[i:i+gramSize])
-		}
-		if bestCost < 0 || cost < bestCost {
-			best, bestCost = from, cost
-		}
-		if cost == 0 {
-			break
-		}
-	}
-	return best
+	return hits
 }

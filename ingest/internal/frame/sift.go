@@ -1,0 +1,159 @@
+package frame
+
+import "bytes"
+
+// Stretch is a run of lines that is not worth framing. Its first line and the
+// line after it both open an entry, so no entry crosses either end.
+type Stretch struct {
+	// From and To are offsets into the text.
+	From, To int
+	Lines    int
+	// widest stands in for what framing would have learnt of the lines' widths.
+	widest int
+}
+
+// Sift appends the stretches of text in which every line opens in a familiar
+// way and is not wanted. It needs no framer, so chunks can be sifted side by side.
+//
+// Any other line may be the rest of an entry, and hold the rest of a wanted
+// word. So a stretch ends before the last entry that opens ahead of such a line.
+func Sift(stretches []Stretch, text []byte, wanted func(line []byte) bool) []Stretch {
+	coloured := bytes.IndexByte(text, 0x1b) >= 0
+	var s Stretch
+	lines, widest := -1, 0 // lines is negative outside a stretch
+	for at := 0; ; {
+		n := bytes.IndexByte(text[at:], '\n')
+		line := text[at : at+max(n, 0)]
+		kind := openingOf(line)
+		if kind != unfamiliar && (wanted(line) || tooDeep(line) || coloured && bytes.IndexByte(line, 0x1b) >= 0) {
+			kind = unfamiliar
+		}
+		switch {
+		case kind == unfamiliar:
+			if s.Lines > 1 {
+				stretches = append(stretches, s)
+			}
+			s.Lines, lines = 0, -1
+		case kind == entryHead:
+			if lines < 0 {
+				s.From, lines = at, 0
+			}
+			s.To, s.Lines, s.widest = at, lines, widest
+			if lines++; n > widest {
+				widest = max(widest, len(clean(line)))
+			}
+		case lines >= 0:
+			lines++
+		}
+		if n < 0 {
+			return stretches
+		}
+		at += n + 1
+	}
+}
+
+// Pass reports whether the rest of s may be left out, now that the framer has
+// taken its line of the given number. That is so unless the lines before have
+// left something open, such as a table or half of a container's line.
+func (f *Framer) Pass(s *Stretch, number int) bool {
+	outer := f.layer(0)
+	if h := &outer.held; !h.active || h.Line != number || h.format == "" && !h.cri {
+		return false
+	}
+	if outer.held.cri {
+		outer.flush() // so that the layer within has the line too
+	}
+	for _, l := range f.layers {
+		if l.held.active && (l.held.Line != number || l.held.shape != single) || len(l.partials) > 0 || l.table.known() || l.caption.Line > 0 {
+			return false
+		}
+	}
+	f.Flush()
+	outer.widest = max(outer.widest, s.widest)
+	return true
+}
+
+// opening is what a glance at a line's first bytes tells.
+type opening uint8
+
+const (
+	unfamiliar opening = iota
+	// entryHead is a logger's own line, which encloses no other.
+	entryHead
+	// accessLine has no head, but starts with a client's address, as no word goes on.
+	accessLine
+)
+
+// openingOf looks past the prefixes that kubectl and container runtimes add.
+func openingOf(b []byte) opening {
+	for len(b) >= len("2006-01-02T15:04:05") {
+		switch b[0] {
+		case '{':
+			return headIf(loggersOwn(b) || hasPrefix(b, `{"time":"`) && bytes.Contains(b[:min(len(b), 56)], []byte(`","level":`)) && !bytes.Contains(b, []byte(`"log"`)))
+		case 'I', 'W', 'E', 'F':
+			return headIf(b[5] == ' ' && b[8] == ':' && b[11] == ':' && digits(b[1:5]) == 4)
+		case 't', 'l':
+			return headIf((hasPrefix(b, "time=") || hasPrefix(b, "level=") || hasPrefix(b, "ts=")) && !bytes.Contains(b, []byte("stream=")))
+		case '[':
+			if !hasPrefix(b, "[pod/") {
+				return headIf(isDate(b[1:]) || isLevel(b[1:]))
+			}
+			b = b[bytes.IndexByte(b, ' ')+1:]
+			if hasPrefix(b, "[pod/") {
+				return unfamiliar
+			}
+		default:
+			if !isDate(b) {
+				return accessIf(isAddress(b))
+			}
+			n := len("2006-01-02T15:04:05")
+			for n < len(b) && b[n] > ' ' {
+				n++
+			}
+			b = b[min(n+1, len(b)):]
+			if isLevel(b) {
+				return entryHead
+			}
+			if hasPrefix(b, "stdout F ") || hasPrefix(b, "stderr F ") {
+				b = b[len("stdout F "):]
+			}
+		}
+	}
+	return unfamiliar
+}
+
+func headIf(is bool) opening {
+	if is {
+		return entryHead
+	}
+	return unfamiliar
+}
+
+func accessIf(is bool) opening {
+	if is {
+		return accessLine
+	}
+	return unfamiliar
+}
+
+func isDate(b []byte) bool {
+	return len(b) > 16 && b[0] == '2' && b[4] == '-' && b[7] == '-' && b[13] == ':' && b[16] == ':'
+}
+
+func isLevel(b []byte) bool {
+	for _, level := range [...]string{"INFO", "DEBUG", "WARN", "ERROR"} {
+		if n := len(level); len(b) > n+1 && b[0] == level[0] && string(b[:n]) == level {
+			return isBlank(b[n]) || b[n] == ']' && isBlank(b[n+1])
+		}
+	}
+	return false
+}
+
+// isAddress knows the "10.0.0.1 - " of the common log format.
+func isAddress(b []byte) bool {
+	n := 0
+	for n < len(b) && (b[n]-'0' < 10 || b[n] == '.') {
+		n++
+	}
+	return n >= len("1.1.1.1") && hasPrefix(b[n:], " - ")
+}
