@@ -51,13 +51,18 @@ type lokiSource struct{ *loki.Poller }
 
 func (s lokiSource) Run(ctx context.Context, position []byte, sink Sink) {
 	s.Poller.Run(ctx, position, func(ctx context.Context, b loki.Batch) error {
-		batch := Batch{Position: b.Position, CaughtUp: b.CaughtUp, Backlog: b.Backlog, Gaps: b.Gaps, Err: b.Err}
-		batch.Entries = make([]Entry, len(b.Lines))
-		for i, line := range b.Lines {
-			e := &batch.Entries[i]
-			e.Source, e.Stream, e.Order = s.Name(), line.Stream, line.At
-			e.Cluster, e.Time, e.Text = line.Cluster, time.Unix(0, line.At).UTC(), line.Text
-		}
-		return sink(ctx, batch)
+		return sink(ctx, Batch{
+			Entries: lokiEntries(s.Name(), b.Lines), Position: b.Position, CaughtUp: b.CaughtUp, Backlog: b.Backlog, Gaps: b.Gaps, Err: b.Err,
+		})
 	})
+}
+
+func lokiEntries(source string, lines []loki.Line) []Entry {
+	entries := make([]Entry, len(lines))
+	for i, line := range lines {
+		e := &entries[i]
+		e.Source, e.Stream, e.Order = source, line.Stream, line.At
+		e.Cluster, e.Time, e.Text = line.Cluster, time.Unix(0, line.At).UTC(), line.Text
+	}
+	return entries
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -15,7 +17,8 @@ import (
 type analyzeFlags struct {
 	logs   logFlags
 	output outputFlags
-	now    string
+	times  timeFlags
+	loki   lokiFlags
 }
 
 func newAnalyzeCommand() *cobra.Command {
@@ -24,40 +27,53 @@ func newAnalyzeCommand() *cobra.Command {
 		Use:     "analyze [PATH...]",
 		Aliases: []string{"analyse"},
 		Short:   "Read logs and say what broke, when, why, and what to do",
-		Long: `Reads files, folders or standard input, and prints a report. The logs may be
-mixed, wrapped, compressed or pasted amid prose. Nothing is changed or stored.`,
+		Long: `Reads files, folders, standard input or a span of Loki's history, and prints a
+report. The logs may be mixed, wrapped, compressed or pasted amid prose. Nothing
+is changed or stored.`,
 		Example: `  kubectl -n slinky logs deploy/slurm-operator --tail=-1 | tokenwatch analyze
-  tokenwatch analyze operator.log slurmctld.log.gz -o json`,
+  tokenwatch analyze operator.log slurmctld.log.gz -o json
+  tokenwatch analyze logs/ --from 2026-08-07 --to 2026-08-08 -o markdown
+  tokenwatch analyze --loki-url http://localhost:3100 --since 72h`,
 		RunE: f.run,
 	}
-	f.logs.register(cmd.Flags())
+	cmd.Flags().SortFlags = false
 	f.output.register(cmd.Flags())
-	cmd.Flags().StringVar(&f.now, "now", "", "the `time` until which open findings run (default: the end of their log)")
+	f.times.register(cmd.Flags())
+	f.logs.register(cmd.Flags())
+	f.loki.register(cmd.Flags())
 	return cmd
 }
 
 func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
-	if err := f.output.check(); err != nil {
+	if err := errors.Join(f.output.check(), f.loki.check()); err != nil {
 		return err
 	}
 	opts, err := f.logs.options()
 	if err != nil {
 		return err
 	}
-	if opts.Now, err = parseTime("now", f.now, opts.Zone); err != nil {
+	if err := f.times.apply(&opts); err != nil {
 		return err
 	}
-	if len(paths) == 0 {
-		if term.IsTerminal(int(os.Stdin.Fd())) {
-			cmd.PrintErrln("Paste a log, then press Ctrl-D.")
-		}
+	opts.ClusterLabel, f.output.window = f.loki.clusterLabel, opts.Window
+	if opts.Loki, err = f.loki.history(&opts, cmd.Flags().Changed("since"), time.Now()); err != nil {
+		return err
+	}
+	if len(paths) == 0 && opts.Loki == nil {
 		paths = []string{"-"}
 	}
 	inputs, err := analysis.Paths(paths, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
+	erase := func() {}
+	if slices.Contains(paths, "-") && term.IsTerminal(int(os.Stdin.Fd())) {
+		cmd.PrintErrln("Paste a log, then press Ctrl-D.")
+	} else {
+		erase = showProgress(cmd.ErrOrStderr(), inputs, opts.Loki)
+	}
 	report, err := interruptible(cmd.Context(), func() (*model.Report, error) { return analysis.Run(cmd.Context(), inputs, opts) })
+	erase()
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,8 @@ func parseTime(flag, value string, zone *time.Location) (time.Time, error) {
 	if value == "" {
 		return time.Time{}, nil
 	}
-	for _, text := range []string{value, value + ":00", value + "T00:00:00"} {
+	minute := min(len(value), len("2006-01-02T15:04"))
+	for _, text := range []string{value, value[:minute] + ":00" + value[minute:], value + "T00:00:00"} {
 		var s stamp.Stamp
 		if s.Parse([]byte(text)) == len(text) && s.HasYear {
 			return s.Time(0, zone), nil

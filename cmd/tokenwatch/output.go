@@ -15,9 +15,13 @@ import (
 )
 
 // outputFlags say how a report is printed, and which findings fail the command.
-type outputFlags struct{ format, failOn string }
+type outputFlags struct {
+	format, failOn string
+	// window is the one that the report was narrowed to, if any.
+	window model.Span
+}
 
-var formats = []string{"text", "json"}
+var formats = []string{"text", "json", "markdown"}
 
 func (f *outputFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.format, "output", "o", "text", fmt.Sprintf("the report's `format`, one of %v", formats))
@@ -41,9 +45,12 @@ func (f *outputFlags) print(out io.Writer, report *model.Report) error {
 	switch f.format {
 	case "json":
 		err = render.JSON(w, report)
+	case "markdown":
+		err = render.Markdown(w, report, f.window)
 	default:
 		width, isTerminal := terminalWidth(out)
-		err = render.Text(w, report, render.TextOptions{Width: width, Color: isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"})
+		color := isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		err = render.Text(w, report, render.TextOptions{Width: width, Color: color, Window: f.window})
 	}
 	if err == nil {
 		err = w.Flush()
@@ -51,7 +58,9 @@ func (f *outputFlags) print(out io.Writer, report *model.Report) error {
 	if err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
-	reaches := func(finding model.Finding) bool { return finding.Severity.Rank() >= model.Severity(f.failOn).Rank() }
+	reaches := func(finding model.Finding) bool {
+		return finding.Severity.Rank() >= model.Severity(f.failOn).Rank() && finding.Span().Overlaps(f.window)
+	}
 	if f.failOn != "" && slices.ContainsFunc(report.Findings, reaches) {
 		return errThreshold
 	}

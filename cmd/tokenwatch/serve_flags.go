@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -19,9 +18,8 @@ import (
 type serveFlags struct {
 	logs logFlags
 
-	lokiURL, lokiTenant, lokiClusterLabel string
-	lokiSelectors, follow                 []string
-	since                                 time.Duration
+	loki   lokiFlags
+	follow []string
 
 	kubeconfig, context, remediate string
 	namespaces                     []string
@@ -32,11 +30,7 @@ type serveFlags struct {
 
 func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.StringVar(&f.lokiURL, "loki-url", "", "read logs from the Loki at this `URL`")
-	flags.StringArrayVar(&f.lokiSelectors, "loki-selector", nil, "stream `selector` to read, such as '{namespace=\"slinky\"}' (repeatable; default: Slinky's containers)")
-	flags.StringVar(&f.lokiTenant, "loki-tenant", "", "tenant `ID`, sent as X-Scope-OrgID")
-	flags.StringVar(&f.lokiClusterLabel, "loki-cluster-label", "", "`label` that names each stream's cluster")
-	flags.DurationVar(&f.since, "since", 24*time.Hour, "how far back in Loki to start")
+	f.loki.register(flags)
 	flags.StringArrayVar(&f.follow, "follow", nil, "follow the log file at this `path` (repeatable)")
 	f.logs.register(flags)
 
@@ -56,16 +50,14 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 // check refuses flags that contradict each other, or would have no effect.
 func (f *serveFlags) check() error {
 	switch {
-	case f.lokiURL == "" && (len(f.lokiSelectors) > 0 || f.lokiTenant != "" || f.lokiClusterLabel != ""):
-		return errors.New("--loki-selector, --loki-tenant and --loki-cluster-label need --loki-url")
-	case f.since <= 0:
-		return fmt.Errorf("--since must be more than 0, not %s", f.since)
+	case f.loki.url == "" && f.loki.clusterLabel != "":
+		return errors.New("--loki-cluster-label needs --loki-url")
 	case slices.Contains(f.follow, ""):
 		return errors.New("--follow needs a path")
 	case f.authTokenFile != "" && f.insecureNoAuth:
 		return errors.New("--auth-token-file and --insecure-no-auth contradict each other: give one")
 	}
-	return nil
+	return f.loki.check()
 }
 
 // address resolves --listen once, so that the address checked is the one bound.

@@ -34,6 +34,7 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if err != nil {
 		return nil, err
 	}
+	logs.ClusterLabel = f.loki.clusterLabel // for uploaded exports
 	p := &servePlan{
 		analysis: logs,
 		service:  service.Options{Rules: logs.Rules, Cluster: logs.Cluster, Zone: logs.Zone, Year: logs.Year, Logger: log},
@@ -57,11 +58,10 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 
 func (f *serveFlags) sources(literals []string, log *slog.Logger) ([]ingest.Source, error) {
 	var sources []ingest.Source
-	if f.lokiURL != "" {
-		loki, err := ingest.NewLoki(ingest.LokiOptions{
-			URL: f.lokiURL, Tenant: f.lokiTenant, Selectors: f.lokiSelectors, ClusterLabel: f.lokiClusterLabel,
-			Since: f.since, Literals: literals, Logger: log,
-		})
+	if f.loki.url != "" {
+		opts := f.loki.options(literals)
+		opts.Logger = log
+		loki, err := ingest.NewLoki(opts)
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +91,7 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 		return nil
 	}
 	// Otherwise the logs and the watch would name each Token differently, and never meet.
-	if f.lokiClusterLabel != "" && p.service.Cluster == "" {
+	if f.loki.clusterLabel != "" && p.service.Cluster == "" {
 		return errors.New("--loki-cluster-label needs --cluster-name, to say which of those clusters is the one watched")
 	}
 	watch, err := kube.NewWatch(kube.WatchOptions{Config: config, Cluster: p.service.Cluster, Namespaces: f.namespaces, Logger: log})

@@ -63,21 +63,14 @@ func Run(ctx context.Context, inputs []Input, opts Options) (*model.Report, erro
 		}
 		return err
 	}
-	count := func(name string, summary ingest.Summary) {
-		lines = append(lines, summary.Lines)
-		for _, note := range summary.Notes {
-			notes = append(notes, name+": "+note)
-		}
-	}
 	// Loki comes first, so that a wrong address does not wait for a long file.
 	if opts.Loki != nil {
 		name := opts.Loki.History.Name()
 		summary, lost, err := opts.Loki.read(ctx, ingest.Options{Source: name, Cluster: opts.Cluster, Zone: opts.Zone, Year: opts.Year}, analysis.Input(name).NewWorker())
-		if err != nil {
+		if err := note(name, summary.Notes, err); err != nil {
 			return nil, err
 		}
-		count(name, summary)
-		gaps = lost
+		lines, gaps, anyText = append(lines, summary.Lines), lost, true
 	}
 	for _, in := range inputs {
 		skipped, err := in.walk(ctx, opts.MaxBytes, func(name string, log io.Reader) error {
@@ -93,7 +86,7 @@ func Run(ctx context.Context, inputs []Input, opts Options) (*model.Report, erro
 			return nil, fmt.Errorf("%s: %w", in.Name, err)
 		}
 	}
-	if len(lines) == 0 {
+	if len(inputs) == 0 && opts.Loki == nil {
 		return nil, fmt.Errorf("%w: there is no input", ErrNoText)
 	}
 	if !anyText {

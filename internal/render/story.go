@@ -58,7 +58,7 @@ func (p *page) incidents(s *view.Story) {
 	}
 	rows := [][]cell{header(first, "JWT expiry", "Ended", "Expired for", "Refused", "Evidence")}
 	for _, f := range s.Findings[max(0, len(s.Findings)-maxIncidents):] {
-		expiry, outage, refused, place := none, none, none, p.firstPlace(f)
+		expiry, outage, refused, place := none, none, none, p.FirstPlace(f)
 		if !f.ExpiresAt.IsZero() {
 			expiry = cell{view.StampAfter(f.Start, f.ExpiresAt), plain}
 		}
@@ -96,15 +96,6 @@ func (p *page) narrowed(rows [][]cell) [][]cell {
 		deleteColumn(rows, i)
 	}
 	return rows
-}
-
-// firstPlace points at the line on which a finding starts.
-func (p *page) firstPlace(f *model.Finding) string {
-	if len(f.Evidence) == 0 {
-		return ""
-	}
-	at := slices.IndexFunc(f.Evidence, func(e model.Evidence) bool { return e.Time.Equal(f.Start.Time) })
-	return p.Place(f.Evidence[max(at, 0)])
 }
 
 // explain gives a finding's proof, causes and advice. Advice that was
@@ -180,7 +171,7 @@ func (p *page) storyTable(stories []*view.Story) {
 			expiry = view.Stamp(s.ExpiresAt)
 		}
 		if lead := s.Lead(); lead != nil {
-			if place = p.firstPlace(lead); lead.Kind != model.KindStalledRefresh {
+			if place = p.FirstPlace(lead); lead.Kind != model.KindStalledRefresh {
 				place += " " + view.Label(lead)
 			}
 			if lead.Ongoing {

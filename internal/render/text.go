@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"tokenwatch/internal/text"
 	"tokenwatch/internal/view"
@@ -19,6 +18,8 @@ type TextOptions struct {
 	Color bool
 	// Width is the terminal's, in columns; 0 means 100. Commands are never wrapped.
 	Width int
+	// Window is the one that the report was narrowed to, if any.
+	Window model.Span
 }
 
 // How much is told in full. Whatever lies beyond is tabled or counted, never dropped in silence.
@@ -42,7 +43,7 @@ func Text(w io.Writer, r *model.Report, opts TextOptions) error {
 	}
 	p := &page{
 		out: bufio.NewWriter(w), color: opts.Color, width: min(max(opts.Width, 60), 140),
-		Digest: view.New(r, time.Time{}), advised: map[string]string{},
+		Digest: view.Within(r, opts.Window), advised: map[string]string{},
 	}
 	p.verdict()
 	var troubled, quiet []*view.Story
@@ -126,7 +127,7 @@ func (p *page) others() {
 	for _, f := range rest[:min(len(rest), maxRows)] {
 		rows = append(rows, []cell{
 			{view.Stamp(f.Start), plain}, {string(f.Severity), tint(view.Level(f.Severity))}, {view.Label(f), plain},
-			{p.Name(f.Subject), plain}, {strconv.Itoa(f.Count), plain}, {p.firstPlace(f), dim},
+			{p.Name(f.Subject), plain}, {strconv.Itoa(f.Count), plain}, {p.FirstPlace(f), dim},
 		})
 	}
 	p.table(rows)

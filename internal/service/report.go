@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tokenwatch/detectors"
+	"tokenwatch/internal/analysis"
 	"tokenwatch/internal/store"
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
@@ -60,14 +61,20 @@ func (s *Service) StoreError() error { return s.latest.Load().storeErr }
 // Report returns the newest report, narrowed to a window and a subject if they
 // are set, and completed from the store's history. It is read-only. A subject's
 // findings come with those that they caused, and with the trouble of its cluster's
-// operator and API server; objects are always as they are now.
+// operator and API server. A window acts as in [analysis.Narrow], except that an
+// object's state is always the present one.
 func (s *Service) Report(window model.Span, subject *model.Subject) (*model.Report, error) {
 	latest := s.latest.Load()
 	if window == (model.Span{}) && subject == nil {
 		return latest.report, nil
 	}
 	q := store.Query{Window: window, Subject: subject, Limit: maxQueried}
-	findings, findingsCut, err := s.opts.Store.Findings(q)
+	// A cause may have ended before the window began.
+	earlier := q
+	if !window.From.IsZero() {
+		earlier.Window.From = model.At(window.From.Add(-analysis.Margin))
+	}
+	findings, findingsCut, err := s.opts.Store.Findings(earlier)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +89,12 @@ func (s *Service) Report(window model.Span, subject *model.Subject) (*model.Repo
 	slices.SortFunc(r.Actions, byKey(actionKey))
 	r.Objects = filter(r.Objects, func(o *model.Object) bool { return subject == nil || o.Subject == *subject })
 	r.Notes = orEmpty(slices.Concat(latest.notes, cutNotes(findingsCut, actionsCut, maxQueried)))
-	return &r, nil
+	narrowed := analysis.Narrow(&r, window)
+	for i, now := range r.Objects {
+		o := &narrowed.Objects[i]
+		o.State, o.Remark, o.ExpiresAt, o.RearmedAt = now.State, now.Remark, now.ExpiresAt, now.RearmedAt
+	}
+	return narrowed, nil
 }
 
 func selectFindings(findings []model.Finding, q store.Query) []model.Finding {
@@ -91,8 +103,7 @@ func selectFindings(findings []model.Finding, q store.Query) []model.Finding {
 		own[findings[i].ID] = q.Subject == nil || findings[i].Subject == *q.Subject
 	}
 	return filter(findings, func(f *model.Finding) bool {
-		return f.Span().Overlaps(q.Window) && (own[f.ID] || isContext(f, q.Subject.Cluster) ||
-			slices.ContainsFunc(f.CausedBy, func(id string) bool { return own[id] }))
+		return own[f.ID] || isContext(f, q.Subject.Cluster) || slices.ContainsFunc(f.CausedBy, func(id string) bool { return own[id] })
 	})
 }
 

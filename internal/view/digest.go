@@ -26,6 +26,10 @@ type Digest struct {
 	// Now is the present for a live report, and zero for a finished log.
 	Now time.Time
 
+	// asked is the window that the report was narrowed to.
+	asked model.Span
+	// counted are the findings that overlap it.
+	counted   []*model.Finding
 	findings  map[string]*model.Finding
 	effects   map[string][]*model.Finding
 	shortName map[string]string
@@ -33,9 +37,15 @@ type Digest struct {
 }
 
 // New arranges r. Pass the present for a live report, and the zero time for a finished log.
-func New(r *model.Report, now time.Time) *Digest {
+func New(r *model.Report, now time.Time) *Digest { return arrange(r, now, model.Span{}) }
+
+// Within arranges the report of a finished log that was narrowed to a window.
+// The causes that it holds from outside the window are mentioned, but not counted.
+func Within(r *model.Report, window model.Span) *Digest { return arrange(r, time.Time{}, window) }
+
+func arrange(r *model.Report, now time.Time, window model.Span) *Digest {
 	d := &Digest{
-		Report: r, Now: now,
+		Report: r, Now: now, asked: window,
 		findings:  make(map[string]*model.Finding, len(r.Findings)),
 		effects:   map[string][]*model.Finding{},
 		shortName: shortNames(r.Sources),
@@ -55,6 +65,10 @@ func New(r *model.Report, now time.Time) *Digest {
 		for _, id := range f.CausedBy {
 			d.effects[id] = append(d.effects[id], f)
 		}
+		if !f.Span().Overlaps(window) {
+			continue
+		}
+		d.counted = append(d.counted, f)
 		if s := stories[f.Subject]; s != nil {
 			s.add(f)
 		} else {
@@ -141,6 +155,15 @@ func (d *Digest) Place(e model.Evidence) string {
 		return e.Source
 	}
 	return cmp.Or(d.shortName[e.Source], e.Source) + ":" + strconv.Itoa(e.Line)
+}
+
+// FirstPlace points at the line on which a finding starts.
+func (d *Digest) FirstPlace(f *model.Finding) string {
+	if len(f.Evidence) == 0 {
+		return ""
+	}
+	at := slices.IndexFunc(f.Evidence, func(e model.Evidence) bool { return e.Time.Equal(f.Start.Time) })
+	return d.Place(f.Evidence[max(at, 0)])
 }
 
 func shortNames(sources []model.Source) map[string]string {

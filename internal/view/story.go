@@ -209,7 +209,7 @@ func (s *Story) Outage(f *model.Finding) string {
 func (s *Story) lapsedUnobserved() bool {
 	return slices.ContainsFunc(s.Findings, func(f *model.Finding) bool {
 		span, lapsed := s.Lapse(f)
-		return lapsed && span.From.Before(s.From.Time)
+		return lapsed && span.From.Before(s.From.Time) && s.From.After(s.digest.asked.From.Time)
 	})
 }
 

@@ -49,7 +49,7 @@ func (d *Digest) judge() Verdict {
 	if d.Live() && v.Headline == "" && len(d.Findings) > 0 {
 		d.sayRecovered(&v)
 	}
-	if len(d.Findings) > 0 {
+	if len(d.counted) > 0 {
 		d.sayPast(&v)
 	}
 	if !d.Live() {
@@ -64,8 +64,16 @@ func (d *Digest) judge() Verdict {
 	return v
 }
 
+// end names the moment that the objects' states are of.
+func (d *Digest) end() string {
+	if d.asked.To.IsZero() || d.Window.To.Before(d.asked.To.Time) {
+		return "the end of the log"
+	}
+	return "the end of the window"
+}
+
 func (d *Digest) sayPresent(v *Verdict) {
-	when := " at the end of the log"
+	when := " at " + d.end()
 	if d.Live() {
 		when = ""
 	}
@@ -159,17 +167,20 @@ func (d *Digest) sayPast(v *Verdict) {
 			v.say(level(worst), "%s stalled %s%s.", subject, times(stalls), total)
 		}
 	}
-	refused, worst := 0, model.SeverityInfo
-	for i := range d.Findings {
-		if f := &d.Findings[i]; f.Kind == model.KindAuthFailure {
-			refused += f.Count
+	refused, bound, worst := 0, "", model.SeverityInfo
+	for _, f := range d.counted {
+		if f.Kind == model.KindAuthFailure {
+			// A finding does not say when each of its requests came.
+			if refused += f.Count; !f.Start.IsZero() && f.Start.Before(d.asked.From.Time) || !d.asked.To.IsZero() && f.LastSeen.After(d.asked.To.Time) {
+				bound = "Up to "
+			}
 			if f.Severity.Rank() > worst.Rank() {
 				worst = f.Severity
 			}
 		}
 	}
 	if refused > 0 {
-		v.say(level(worst), "%s failed authentication.", text.Count(refused, "request"))
+		v.say(level(worst), "%s%s failed authentication.", bound, text.Count(refused, "request"))
 	}
 	// Whatever outranks all that has been said leads, so that the level is the log's worst.
 	if f := d.worstFinding(); f != nil && !d.Live() {
@@ -196,13 +207,13 @@ func (d *Digest) sayOver(v *Verdict) {
 	if len(stalled) > 1 {
 		subject = "All " + Census(stalled) + " are"
 	}
-	v.say(OK, "%s healthy again at the end of the log.", subject)
+	v.say(OK, "%s healthy again at %s.", subject, d.end())
 }
 
 func (d *Digest) worstFinding() *model.Finding {
 	var worst *model.Finding
-	for i := range d.Findings {
-		if f := &d.Findings[i]; worst == nil || f.Severity.Rank() >= worst.Severity.Rank() {
+	for _, f := range d.counted {
+		if worst == nil || f.Severity.Rank() >= worst.Severity.Rank() {
 			worst = f
 		}
 	}
@@ -212,6 +223,10 @@ func (d *Digest) worstFinding() *model.Finding {
 func (d *Digest) sayNothing(v *Verdict) {
 	if d.Live() && len(d.Sources) == 0 {
 		v.say(Unknown, "Nothing is being watched.")
+		return
+	}
+	if d.asked != (model.Span{}) {
+		v.say(Unknown, "Nothing recognised in the window, which says nothing about health.")
 		return
 	}
 	lines := 0

@@ -25,7 +25,11 @@ type failure struct {
 	// tooLong and maxLines are limits that Loki has stated.
 	tooLong  bool
 	maxLines int
+	// unwell is a fault of Loki's own.
+	unwell bool
 }
+
+func (f *failure) mayPass() bool { return f.heavy || f.busy || f.unwell }
 
 func (f *failure) Error() string { return f.message }
 
@@ -73,7 +77,7 @@ func (c *client) refusal(resp *http.Response, body []byte) error {
 	case status/100 == 3:
 		advice = "give the URL that it redirects to; a login page cannot be used"
 	default:
-		advice = "see Loki's own log"
+		advice, f.unwell = "see Loki's own log", status/100 == 5
 	}
 	f.message = fmt.Sprintf("Loki at %s answered %d %s (%s)", c.base, resp.StatusCode, http.StatusText(resp.StatusCode), advice)
 	if said != "" && resp.StatusCode/100 != 3 && !strings.HasPrefix(said, "<") {

@@ -51,11 +51,12 @@ type Sink func(context.Context, Batch) error
 
 // Poller follows a set of selectors on one Loki.
 type Poller struct {
-	name    string
-	client  *client
-	queries []string
-	since   time.Duration
-	log     *slog.Logger
+	name   string
+	client *client
+	// selectors are the queries without the filter for the literals.
+	queries, selectors []string
+	since              time.Duration
+	log                *slog.Logger
 }
 
 // New checks the options. It makes no request.
@@ -74,16 +75,21 @@ func New(opts Options) (*Poller, error) {
 	if err != nil {
 		return nil, err
 	}
+	selectors, err := buildQueries(opts.Selectors, nil)
+	if err != nil {
+		return nil, err
+	}
 	name := client.base
 	if opts.Tenant != "" {
 		name += " (" + opts.Tenant + ")"
 	}
 	return &Poller{
-		name:    name,
-		client:  client,
-		queries: queries,
-		since:   cmp.Or(opts.Since, 24*time.Hour),
-		log:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)).With("source", name),
+		name:      name,
+		client:    client,
+		queries:   queries,
+		selectors: selectors,
+		since:     cmp.Or(opts.Since, 24*time.Hour),
+		log:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)).With("source", name),
 	}, nil
 }
 

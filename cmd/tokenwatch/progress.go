@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"tokenwatch/internal/analysis"
+	"tokenwatch/internal/render"
+)
+
+const (
+	progressDelay = time.Second
+	progressEvery = 100 * time.Millisecond
+	eraseLine     = "\r\x1b[K"
+)
+
+// meter follows the reading of an analysis's inputs.
+type meter struct {
+	mu sync.Mutex
+	// total is negative if an input's size is unknown.
+	bytes, total int64
+	now          render.Progress
+}
+
+// showProgress draws a bar on w during a long read, if w is a terminal. The
+// function that it returns erases it.
+func showProgress(w io.Writer, inputs []analysis.Input, loki *analysis.Loki) (erase func()) {
+	if _, isTerminal := terminalWidth(w); !isTerminal || os.Getenv("TERM") == "dumb" {
+		return func() {}
+	}
+	return newMeter(inputs, loki).draw(w, func() int {
+		if width, _ := terminalWidth(w); width > 0 {
+			return width
+		}
+		return 80
+	})
+}
+
+// newMeter changes the inputs, so that they tell it how far they are.
+func newMeter(inputs []analysis.Input, loki *analysis.Loki) *meter {
+	m := &meter{}
+	for i, in := range inputs {
+		info, err := os.Stat(in.Name)
+		if in.Once && in.Name == "stdin" {
+			info, err = os.Stdin.Stat()
+		}
+		if err != nil || !info.Mode().IsRegular() || m.total < 0 {
+			m.total = -1
+		} else {
+			m.total += info.Size()
+		}
+		inputs[i].Open = func() (io.ReadCloser, error) {
+			r, err := in.Open()
+			if err != nil {
+				return nil, err
+			}
+			return meteredReader{r, m, filepath.Base(in.Name)}, nil
+		}
+	}
+	if loki != nil {
+		loki.Reached = func(at time.Time) {
+			const layout = "Jan 2 15:04"
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.now = render.Progress{
+				Done: max(0, at.Sub(loki.From).Seconds()/loki.To.Sub(loki.From).Seconds()), Name: loki.History.Name(),
+				Amount: at.UTC().Format(layout) + " of " + loki.To.UTC().Format(layout),
+			}
+		}
+	}
+	return m
+}
+
+type meteredReader struct {
+	io.ReadCloser
+	meter *meter
+	name  string
+}
+
+func (r meteredReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	m := r.meter
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.bytes += int64(n)
+	m.now = render.Progress{Done: -1, Amount: render.Bytes(m.bytes), Name: r.name}
+	if m.total > 0 {
+		m.now.Done = float64(m.bytes) / float64(m.total)
+		m.now.Amount = render.Bytes(min(m.bytes, m.total)) + " of " + render.Bytes(m.total)
+	}
+	return n, err
+}
+
+func (m *meter) draw(w io.Writer, width func() int) (erase func()) {
+	stop := make(chan struct{})
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		for frame, pause := 0, progressDelay; ; pause = progressEvery {
+			select {
+			case <-stop:
+				if frame > 0 {
+					fmt.Fprint(w, eraseLine)
+				}
+				return
+			case <-time.After(pause):
+			}
+			m.mu.Lock()
+			now := m.now
+			m.mu.Unlock()
+			// Until a pipe gives something, its writer may be asking for a password.
+			if now.Name != "" {
+				fmt.Fprint(w, eraseLine, now.Line(width(), frame))
+				frame++
+			}
+		}
+	})
+	return func() {
+		close(stop)
+		drawing.Wait()
+	}
+}

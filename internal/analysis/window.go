@@ -1,0 +1,154 @@
+package analysis
+
+import (
+	"slices"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// Narrow returns r as it concerns a window, either end of which may be open.
+// Findings that overlap the window stay whole, and bring along those that caused
+// them. Each object's expired time and stalls are those of the window, and its
+// state is the one at the window's end. r is left as it is.
+func Narrow(r *model.Report, window model.Span) *model.Report {
+	if window == (model.Span{}) {
+		return r
+	}
+	out := *r
+	out.Findings = withCauses(r.Findings, func(f *model.Finding) bool { return f.Span().Overlaps(window) })
+	out.Actions = slices.DeleteFunc(slices.Clone(r.Actions), func(a model.Action) bool {
+		return !window.Overlaps(model.Span{From: a.Time, To: a.Time})
+	})
+	about := map[model.Subject][]*model.Finding{}
+	for i := range out.Findings {
+		if f := &out.Findings[i]; f.Span().Overlaps(window) {
+			about[f.Subject] = append(about[f.Subject], f)
+		}
+	}
+	out.Objects = slices.Clone(r.Objects)
+	for i := range out.Objects {
+		narrowObject(&out.Objects[i], about[out.Objects[i].Subject], window)
+	}
+	return &out
+}
+
+// withCauses returns the findings to keep and all that explain them, in their
+// order, so that no caused_by points at nothing.
+func withCauses(findings []model.Finding, keep func(*model.Finding) bool) []model.Finding {
+	byID, kept := make(map[string]*model.Finding, len(findings)), map[*model.Finding]bool{}
+	for i := range findings {
+		byID[findings[i].ID] = &findings[i]
+	}
+	var add func(*model.Finding)
+	add = func(f *model.Finding) {
+		if f != nil && !kept[f] {
+			kept[f] = true
+			for _, id := range f.CausedBy {
+				add(byID[id])
+			}
+		}
+	}
+	for i := range findings {
+		if keep(&findings[i]) {
+			add(&findings[i])
+		}
+	}
+	out := make([]model.Finding, 0, len(kept))
+	for i := range findings {
+		if kept[&findings[i]] {
+			out = append(out, findings[i])
+		}
+	}
+	return out
+}
+
+func narrowObject(o *model.Object, findings []*model.Finding, window model.Span) {
+	if o.From.IsZero() || o.To.IsZero() {
+		return // its lines have no times, so no window can leave it out
+	}
+	whole := model.Span{From: o.From, To: o.To}
+	if !whole.Overlaps(window) {
+		*o = model.Object{
+			Subject: o.Subject, LifetimeSeconds: o.LifetimeSeconds, Expired: []model.Span{},
+			State: model.StateUnknown, Remark: "not seen in the window",
+		}
+		return
+	}
+	seen := clip(whole, window)
+	if seen == whole {
+		return
+	}
+	lapses := lapsesOf(o, findings)
+	if seen.To.Before(o.To.Time) {
+		rewind(o, findings, lapses, seen.To)
+	}
+	var expired time.Duration
+	o.From, o.To, o.Expired, o.Stalls = seen.From, seen.To, []model.Span{}, 0
+	for _, lapse := range lapses {
+		if lapse = clip(lapse, seen); lapse.To.After(lapse.From.Time) {
+			o.Expired, expired = append(o.Expired, lapse), expired+lapse.To.Sub(lapse.From.Time)
+		}
+	}
+	o.ExpiredSeconds = min(o.ExpiredSeconds, int64(expired/time.Second))
+	for _, f := range findings {
+		if f.Kind == model.KindStalledRefresh {
+			o.Stalls++
+		}
+	}
+}
+
+// lapsesOf returns when o's JWT was expired, in order. An object lists only its
+// latest lapses; its findings tell of the earlier ones.
+func lapsesOf(o *model.Object, findings []*model.Finding) (lapses []model.Span) {
+	if len(o.Expired) == 0 {
+		return nil
+	}
+	free := model.Span{From: o.From, To: o.Expired[0].From}
+	for _, f := range findings {
+		if f.Severity != model.SeverityCritical || f.ExpiresAt.IsZero() {
+			continue
+		}
+		if lapse := clip(model.Span{From: f.ExpiresAt, To: f.Span().To}, free); lapse.To.After(lapse.From.Time) {
+			lapses, free.From = append(lapses, lapse), lapse.To
+		}
+	}
+	return append(lapses, o.Expired...)
+}
+
+// rewind gives o the state that it had at an earlier moment.
+func rewind(o *model.Object, findings []*model.Finding, lapses []model.Span, at model.Time) {
+	holds := func(s model.Span) bool { return !s.From.After(at.Time) && (s.To.IsZero() || s.To.After(at.Time)) }
+	// What nobody saw end was already in doubt once its last known JWT had run out.
+	lost := o.State == model.StateUnknown && !o.ExpiresAt.After(at.Time)
+	if o.State != model.StatePaused && !lost {
+		o.State, o.Remark = model.StateHealthy, ""
+	}
+	if o.RearmedAt.After(at.Time) {
+		o.RearmedAt, o.ExpiresAt = model.Time{}, model.Time{}
+	}
+	for _, f := range findings {
+		if !holds(f.Span()) || o.State == model.StatePaused {
+			continue
+		}
+		if o.ExpiresAt = f.ExpiresAt; f.Kind == model.KindErrorLoop {
+			o.State = model.StateFailing
+		} else if o.State != model.StateFailing {
+			o.State = model.StateStalled
+		}
+	}
+	if i := slices.IndexFunc(lapses, holds); i >= 0 {
+		o.State, o.ExpiresAt = model.StateExpired, lapses[i].From
+	}
+}
+
+// clip cuts s to the bounds. If they share no moment, the result ends before it begins.
+func clip(s, bounds model.Span) model.Span {
+	if bounds.From.After(s.From.Time) {
+		s.From = bounds.From
+	}
+	if !bounds.To.IsZero() && (s.To.IsZero() || bounds.To.Before(s.To.Time)) {
+		s.To = bounds.To
+	}
+	return s
+}
