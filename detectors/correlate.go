@@ -23,7 +23,7 @@ const (
 // timers grouped and each finding linked to those that explain it. Of two with
 // one id, the later in findings wins. The argument is left as it is.
 func Correlate(findings []model.Finding) []model.Finding {
-	out := groupMissedTimers(distinct(findings))
+	out := groupMissedTimers(dropUntimedEchoes(distinct(findings)))
 	var index causeIndex
 	for i := range out {
 		index.add(&out[i])
@@ -67,6 +67,24 @@ func distinct(findings []model.Finding) []model.Finding {
 		out[i] = findings[from]
 	}
 	return out
+}
+
+// dropUntimedEchoes removes an exit or a time-out that has no time, if a stamped
+// line of the same input tells of it too: Go prints a crash without a stamp.
+func dropUntimedEchoes(sorted []model.Finding) []model.Finding {
+	for i := 0; i < len(sorted) && sorted[i].Start.IsZero(); i++ {
+		f := &sorted[i]
+		if f.Kind != model.KindOperatorDown && f.Kind != model.KindAPIServerDegraded || len(f.Evidence) == 0 {
+			continue
+		}
+		if slices.ContainsFunc(sorted, func(g model.Finding) bool {
+			return !g.Start.IsZero() && g.Kind == f.Kind && g.Cause == f.Cause && g.Subject == f.Subject &&
+				len(g.Evidence) > 0 && g.Evidence[0].Source == f.Evidence[0].Source
+		}) {
+			f.ID = ""
+		}
+	}
+	return slices.DeleteFunc(sorted, func(f model.Finding) bool { return f.ID == "" })
 }
 
 func blame(refusal *model.Finding, causes []*model.Finding) {

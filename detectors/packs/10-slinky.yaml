@@ -30,6 +30,7 @@ rules:
       - {contains: [token is malformed], cause: secret-junk}
       - {contains: [token is expired], cause: expired}
       - {contains: ["failed to build: Secret", "[Secret]: Secret"], cause: key-missing}
+      - {contains: ["[Refresh]: Secret"], cause: just-minted}
     examples:
       match:
         - '{"level":"info","msg":"Finished syncing Token","namespace":"slurm","name":"api","error":"[Secret]: Secret \"key\" not found"}'
@@ -101,9 +102,22 @@ rules:
       match: ['{"level":"error","msg":"Reconciler error","namespace":"slurm","name":"api","error":"failed to parse Slurm auth token: token is expired"}']
       ignore: ['{"level":"error","msg":"Reconciler error","namespace":"slurm","name":"api","error":"conflict"}']
 
+  - id: slinky/token-own-jwt-reworded
+    about: Any other line of the Token controller about a JWT that it cannot read.
+    contains: [token is expired, token signature is invalid, token is malformed]
+    pattern: '(?m)^controllerKind=Token$|^controller=token$'
+    event: failed
+    controller: token
+    causes: *token-causes
+    final: true
+    examples:
+      match: ['{"level":"error","msg":"failed to get expiration time","controller":"token","namespace":"slurm","name":"api","error":"token has invalid claims: token is expired"}']
+      ignore: ['{"level":"error","msg":"rejected","namespace":"web","name":"api","error":"token has invalid claims: token is expired"}']
+
   - id: slinky/token-own-jwt-again
     about: The same words, on a line that a rule above has taken.
-    contains: [failed to parse Slurm auth token, failed to parse JWT claims]
+    contains: [failed to parse Slurm auth token, failed to parse JWT claims, token is expired, token signature is invalid, token is malformed]
+    pattern: '(?m)failed to parse (Slurm auth token|JWT claims)|^controller=token$|syncing Token$'
     event: ignore
     examples:
       match: ['{"level":"error","msg":"failed to parse Slurm auth token claims","error":"token is expired"}']
@@ -121,11 +135,55 @@ rules:
         - '{"level":"info","ts":"2026-01-05T10:00:00Z","msg":"Refresh token before expiration","namespace":"slurm","name":"hpc","exp":"2026-01-05 10:15:00 +0000 UTC","refresh":"2026-01-05T10:12:00Z"}'
       ignore: ['Refresh token before expiration']
 
-  - id: controller-runtime/workers
-    about: A controller starts work. The timers of the process before it are void.
-    message: Starting workers
-    event: working
+  - id: slinky/client-started
+    about: The reconcile of the operator's own Slurm client begins.
+    message: Started syncing SlurmClient
+    event: started
+    controller: slurmclient-controller
     final: true
     examples:
-      match: ['{"level":"info","msg":"Starting workers","controller":"token","worker count":1}']
-      ignore: ['{"level":"info","msg":"Starting Controller","controller":"token"}']
+      match: ['{"level":"info","msg":"Started syncing SlurmClient","namespace":"slurm","name":"hpc"}']
+      ignore: ['Started syncing SlurmClient']
+
+  - id: slinky/client-failed
+    about: It ends in an error. Up to v1.2.1 that is a finish at info level.
+    message: "{*} syncing SlurmClient"
+    has: [error]
+    event: failed
+    controller: slurmclient-controller
+    examples:
+      match:
+        - '{"level":"info","msg":"Finished syncing SlurmClient","namespace":"slurm","name":"hpc","error":"conflict"}'
+        - '{"level":"error","msg":"Failed syncing SlurmClient","namespace":"slurm","name":"hpc","error":"conflict"}'
+      ignore: ['{"level":"info","msg":"Finished syncing SlurmClient","namespace":"slurm","name":"hpc"}']
+
+  - id: slinky/client-timer
+    about: It ends with a timer.
+    message: Finished syncing SlurmClient
+    fields: {delay: result.RequeueAfter}
+    event: timer
+    controller: slurmclient-controller
+    final: true
+    examples:
+      match: ['{"level":"info","msg":"Finished syncing SlurmClient","namespace":"slurm","name":"hpc","result":{"RequeueAfter":720000000000}}']
+      ignore: ['{"level":"info","msg":"Finished syncing SlurmClient","namespace":"slurm","name":"hpc"}']
+
+  - id: slinky/client-finished
+    about: It ends without one, as it does while no slurmrestd is ready.
+    message: Finished syncing SlurmClient
+    event: done
+    controller: slurmclient-controller
+    final: true
+    examples:
+      match: ['{"level":"info","msg":"Finished syncing SlurmClient","namespace":"slurm","name":"hpc"}']
+      ignore: ['{"level":"info","msg":"Added slurm client","namespace":"slurm","name":"hpc"}']
+
+  - id: slinky/client-removed
+    about: The client is dropped, and its JWT with it.
+    message: Removed slurm client
+    event: deleted
+    controller: slurmclient-controller
+    final: true
+    examples:
+      match: ['{"level":"info","msg":"Removed slurm client","namespace":"slurm","name":"hpc","controller":"slurm/hpc"}']
+      ignore: ['{"level":"info","msg":"Added slurm client","namespace":"slurm","name":"hpc","controller":"slurm/hpc"}']

@@ -1,7 +1,7 @@
 # slurmctld, slurmrestd and the other Slurm programs, 20.11 to 26.05.
 #
 # One refused request writes up to eight lines, which the stages join:
-#   1 the cause   2, 3 munge's times   4 the RPC   5, 6 closing lines   10, 11 slurmrestd's echo
+#   2 the cause   1, 5 munge's hints   3, 4 munge's times   6 the RPC   7, 8 closing lines   10 to 12 clients' echoes
 
 rules:
   - id: slurm/jwt-expired
@@ -11,7 +11,7 @@ rules:
     event: refused
     controller: slurmctld
     cause: expired
-    join: {stage: 1}
+    join: {stage: 2}
     final: true
     examples:
       match:
@@ -29,7 +29,7 @@ rules:
     causes:
       - {contains: [initial jwt_decode], cause: malformed}
       - {contains: ["failure: "], cause: bad-signature}
-    join: {stage: 1}
+    join: {stage: 2}
     final: true
     examples:
       match:
@@ -44,11 +44,72 @@ rules:
     event: refused
     controller: slurmctld
     cause: missing
-    join: {stage: 1}
+    join: {stage: 2}
     final: true
     examples:
       match: ['[2026-01-05T10:00:00] error: auth_p_verify: reject NULL token for jwt_decode']
       ignore: ['Slurm will reject NULL tokens']
+
+  - id: slurm/key-unknown
+    about: No key that the daemon holds verifies the credential, or its key is retired.
+    contains: [could not find matching kid, "jwt_decode (with key", could not find kid=, token received for expired key]
+    pattern: 'error: '
+    event: refused
+    controller: slurmctld
+    cause: bad-signature
+    join: {stage: 2}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: auth_p_verify: could not find matching kid or decode failed'
+        - '[2026-01-05T10:00:00] error: decode_jwt: jwt_decode (with key) failure: Invalid argument'
+        - '[2026-01-05T10:00:00] error: decode_jwt: could not find kid=old'
+        - '[2026-01-05T10:00:00] error: decode_jwt: token received for expired key kid=old'
+      ignore: ['it could not find matching kid']
+
+  - id: slurm/jwt-setup
+    about: The daemon is not set up for this kind of JWT. A new one does not help.
+    contains: [no kid in credential, no key file loaded, no jwks file loaded, no support for alg=]
+    pattern: 'error: \w+: '
+    event: refused
+    controller: slurmctld
+    join: {stage: 2}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: auth_p_verify: no kid in credential'
+        - '[2026-01-05T10:00:00] error: auth_p_verify: cannot verify HS256 token, no key file loaded'
+        - '[2026-01-05T10:00:00] error: auth_p_verify: cannot verify RS256 token, no jwks file loaded'
+        - '[2026-01-05T10:00:00] error: auth_p_verify: no support for alg=ES256'
+      ignore: ['[2026-01-05T10:00:00] debug: auth/jwt: init: no jwks file loaded']
+
+  - id: slurm/jwt-user
+    about: The JWT is sound, but its user is unknown, absent or not allowed.
+    contains: [uid_from_string failure, jwt_get_grant failure, attempt to authenticate as alternate user]
+    pattern: 'error: \w+: '
+    event: refused
+    controller: slurmctld
+    join: {stage: 2}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: auth_p_get_ids: uid_from_string failure'
+        - '[2026-01-05T10:00:00] error: auth_p_verify: jwt_get_grant failure'
+        - '[2026-01-05T10:00:00] error: auth_p_verify: attempt to authenticate as alternate user root from non-SlurmUser'
+      ignore: ['a uid_from_string failure follows']
+
+  - id: slurm/job-credential-late
+    about: A node finds a job credential too old, since the clocks of the nodes differ.
+    contains: [Job credential expired, sbcast credential expired]
+    pattern: 'error: '
+    event: refused
+    controller: slurmd
+    cause: clock-skew
+    final: true
+    examples:
+      match:
+        - 'srun: error: Task launch for StepId=7.0 failed on node n1: Job credential expired'
+      ignore: ['Job credential expired is what users see']
 
   - id: slurm/credential-late
     about: The credential that auth/slurm makes for one message came too late. It is no stored JWT.
@@ -57,7 +118,7 @@ rules:
     event: refused
     controller: slurmctld
     cause: clock-skew
-    join: {stage: 1}
+    join: {stage: 2}
     final: true
     examples:
       match: ['[2026-01-05T10:00:00] error: decode_jwt: token expired at 1767607140']
@@ -73,7 +134,7 @@ rules:
     cause: munge
     causes:
       - {contains: [Rewound credential], cause: clock-skew}
-    join: {stage: 1, gap: 10m, gap_cause: clock-skew}
+    join: {stage: 2, gap: 10m, gap_cause: clock-skew}
     final: true
     examples:
       match:
@@ -81,25 +142,53 @@ rules:
         - 'sbatch: error: Munge encode failed: Failed to access "/run/munge/munge.socket.2"'
       ignore: ['slurmctld: debug:  auth/munge: slurm_auth_create: Munge encode failed: Failed to connect (retrying ...)']
 
+  - id: slurm/munged-absent
+    about: munged is absent or busy.
+    contains: [If munged is up]
+    pattern: 'error: If munged'
+    event: refused
+    controller: slurmctld
+    cause: munge
+    join: {stage: 1}
+    final: true
+    examples:
+      match:
+        - 'sbatch: error: If munged is up, restart with --num-threads=10'
+      ignore: ['If munged is up, it should work']
+
+  - id: slurm/munge-clocks
+    about: The clock of the sender is ahead.
+    contains: [Check for out of sync clocks]
+    pattern: 'error: '
+    event: refused
+    controller: slurmctld
+    cause: clock-skew
+    join: {stage: 5}
+    final: true
+    examples:
+      match:
+        - '[2026-01-05T10:00:00] error: Check for out of sync clocks'
+      ignore: ['Check for out of sync clocks first']
+
   - id: slurm/munge-encoded
     about: When the refused credential was made, by the sender's clock.
     contains: ["ENCODED: "]
-    pattern: 'ENCODED: (?P<from>\w{3} \w{3} .*)'
+    pattern: 'ENCODED: (?P<from>\w{3} \w{3} .* 2\d{3})'
     event: refused
     controller: slurmctld
-    join: {stage: 2, aside: true}
+    join: {stage: 3, aside: true}
     final: true
     examples:
       match: ['[2026-01-05T10:00:00] auth/munge: _print_cred: ENCODED: Mon Jan 05 09:00:00 2026']
-      ignore: ['ENCODED: yes']
+      ignore: ['[2026-01-05T10:00:00] auth/munge: _print_cred: ENCODED: Thu Jan 01 01:00:00 1970']
 
   - id: slurm/munge-decoded
     about: When it was read, by the receiver's clock.
     contains: ["DECODED: "]
-    pattern: 'DECODED: (?P<to>\w{3} \w{3} .*)'
+    pattern: 'DECODED: (?P<to>\w{3} \w{3} .* 2\d{3})'
     event: refused
     controller: slurmctld
-    join: {stage: 3, aside: true}
+    join: {stage: 4, aside: true}
     final: true
     examples:
       match: ['[2026-01-05T10:00:00] auth/munge: _print_cred: DECODED: Mon Jan 05 10:00:00 2026']
@@ -107,19 +196,20 @@ rules:
 
   - id: slurm/rpc-refused
     about: The RPC layer reports the refusal, from 24.11 on with expiry as a cause.
-    contains: [has authentication error]
-    pattern: 'error: (?:[^\[]*\[.*:(?P<id>\d+)\] )?'
+    contains: [has authentication error, "error: authentication: "]
+    pattern: 'error: (?:[^\[]*\[.*:(?P<id>\d+)\] )?(?:.*has authentication error|authentication: \w+ (?:authentication )?credential)'
     event: refused
     controller: slurmctld
     causes:
       - {contains: [Authentication credential expired], cause: expired}
       - {contains: [Rewound credential], cause: clock-skew}
-      - {contains: [": Invalid credential", ": Expired credential"], cause: munge}
-    join: {stage: 4}
+      - {contains: [": Invalid credential", ": Expired credential", ": Replayed credential"], cause: munge}
+    join: {stage: 6}
     final: true
     examples:
       match:
         - '[2026-01-05T10:00:00] error: slurm_unpack_received_msg: [[rest1]:42300] auth_g_verify: REQUEST_PING has authentication error: Unspecified error'
+        - '[2026-01-05T10:00:00] error: authentication: Invalid credential'
       ignore: ['the RPC has authentication errors']
 
   - id: slurm/restd-relayed
@@ -151,7 +241,7 @@ rules:
     pattern: 'error: slurm_receive_msg \[.*:(?P<id>\d+)\]'
     event: refused
     controller: slurmctld
-    join: {stage: 6}
+    join: {stage: 8}
     final: true
     examples:
       match: ['[2026-01-05T10:00:00] error: slurm_receive_msg [192.0.2.4:42210]: Protocol authentication error']
@@ -163,13 +253,26 @@ rules:
     pattern: '(?:error: (?:[^\[]*\[.*:(?P<id>\d+)\] |.*: )?|^slurm_\w+(?: error)?: )Protocol authentication error'
     event: refused
     controller: slurmctld
-    join: {stage: 5}
+    join: {stage: 7}
     final: true
     examples:
       match:
         - '[2026-01-05T10:00:00] error: slurm_unpack_received_msg: [rest1:42300] Protocol authentication error'
         - 'sbatch: error: Batch job submission failed: Protocol authentication error'
       ignore: ['the JWT expires, and consumers get Protocol authentication error.']
+
+  - id: slurm/client-relayed
+    about: A client of slurmrestd logs or prints the refusal that it was given.
+    contains: [Protocol authentication error]
+    pattern: '(?m)(?:^err(?:or)?=.*|"error": ?")Protocol authentication error'
+    event: refused
+    controller: slurmctld
+    join: {stage: 12, relayed: true}
+    final: true
+    examples:
+      match:
+        - '{"level":"error","msg":"failed to list nodes","error":"[Network Authentication Required, Protocol authentication error]"}'
+      ignore: ['{"level":"info","msg":"docs","topic":"Protocol authentication error"}']
 
   - id: slurm/restd-header
     about: slurmrestd finds the token's headers absent or unreadable.
@@ -199,3 +302,20 @@ rules:
     examples:
       match: ['[2026-01-05T10:00:00.372] error: operations_router: [rest1:6820(fd:9)] authentication failed: Authentication failure']
       ignore: ['[2026-01-05T10:00:00.372] rest_auth/jwt: [rest1:6820(fd:9)] attempting token authentication pass through']
+
+  - id: munge/refused
+    about: munged or unmunge refuses a credential.
+    contains: [Expired credential, Rewound credential, Replayed credential, Invalid credential, Unauthorized credential for]
+    pattern: '(?:^|Info: +|munge: Error: |STATUS: +)(?:(?:Expired|Rewound|Replayed|Invalid) credential(?: \(\d+\))?$|Unauthorized credential for client)'
+    event: refused
+    controller: munged
+    cause: munge
+    causes:
+      - {contains: [Rewound], cause: clock-skew}
+    final: true
+    examples:
+      match:
+        - '2026-01-05 10:00:00 +0100 Info:      Unauthorized credential for client UID=1500 GID=1500'
+        - 'unmunge: Error: Rewound credential'
+        - 'STATUS:           Expired credential (15)'
+      ignore: ['login: Error: Invalid credentials']

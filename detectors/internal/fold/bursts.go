@@ -76,7 +76,7 @@ func (r *request) awaits(s *Step) bool {
 	switch {
 	case s.Pass != 0 && r.Pass != 0 && s.Pass != r.Pass:
 		return false
-	case stage == 0: // one reconcile's failure, told again by another logger
+	case stage == 0 || s.Join.Relayed && s.Pass != 0 && s.Pass == r.Pass: // one reconcile's failure, told again by another logger
 		return s.Pass != 0 && s.Pass == r.Pass && !slices.ContainsFunc(r.Lines, func(m Mark) bool { return m.Text == s.Text })
 	case r.Stages&(1|1<<stage) != 0:
 		return false

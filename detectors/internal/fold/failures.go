@@ -13,6 +13,9 @@ const (
 	// maxBackoff is controller-runtime's longest wait after an error, and a margin.
 	// Many operators log no success, so a longer silence has to stand for one.
 	maxBackoff = 1000*time.Second + 3*time.Minute
+	// causeJustMinted marks a reconcile that made the Secret, and then missed it in
+	// its cache. It is never a finding's cause.
+	causeJustMinted model.Cause = "just-minted"
 )
 
 // failures follows the reconciles that failed in a row.
@@ -24,6 +27,8 @@ type failures struct {
 	Rules []string `json:",omitempty"`
 	// Until is when the next attempt is due at the latest.
 	Until Instant `json:",omitempty"`
+	// Cured is the failure that cured a loop, yet left the object on that loop's long back-off.
+	Cured Mark `json:",omitzero"`
 }
 
 func (f *failures) repeats(s *Step) bool {
@@ -40,6 +45,9 @@ func (o *Object) fail(s *Step, env *Env) {
 	f := &o.Failures
 	if f.Loop != nil && s.At > f.Until {
 		o.endLoop(f.Loop.Last)
+	}
+	if s.Cause == causeJustMinted {
+		o.cure(s, env)
 	}
 	if f.repeats(s) {
 		f.Rules = append(slices.Clip(f.Rules), s.Rule)
@@ -58,7 +66,7 @@ func (o *Object) fail(s *Step, env *Env) {
 		}
 	}
 	f.Loop.Last, f.Until = s.At, s.At.Add(maxBackoff+s.Delay)
-	if s.Cause != model.CauseUnknown {
+	if s.Cause != model.CauseUnknown && s.Cause != causeJustMinted {
 		f.Loop.Cause = s.Cause
 	}
 	if s.Cause == model.CauseExpired && env.Credential != nil {
@@ -70,6 +78,26 @@ func (o *Object) fail(s *Step, env *Env) {
 		if in.Cause = f.Loop.Cause; !in.Log && !c.Read { // so nothing was minted
 			in.Expires, c.Expires = in.Earliest, in.Earliest
 		}
+	}
+}
+
+// cure ends a loop over a Secret's contents, now that the Secret has been made anew.
+func (o *Object) cure(s *Step, env *Env) {
+	loop := o.Failures.Loop
+	if loop == nil || loop.Count < loopLength || loop.Cause != model.CauseKeyReplaced && loop.Cause != model.CauseSecretJunk {
+		return
+	}
+	o.endLoop(s.At)
+	o.renew(s.At, s.At.Second().Add(o.lifetime(env)), o.basis())
+	o.Failures.Cured = s.mark()
+}
+
+// lapseIfBackedOff opens an incident if the JWT of a cure has expired with no retry.
+func (o *Object) lapseIfBackedOff(at Instant, env *Env) {
+	f, c := &o.Failures, &o.Credential
+	if f.Cured.Set && f.Loop.Count == 1 && c.Expires != 0 && at.Second() > c.Expires && o.Stall == nil && o.Lapse == nil {
+		o.openLapse(c.Expires, f.Cured, env)
+		o.Lapse.Log, o.Lapse.Confirmed = true, false
 	}
 }
 

@@ -53,6 +53,7 @@ func (o *Object) openIncidents(h Horizon, env *Env) (open []Incident) {
 			open = append(open, in.open(h.End))
 		}
 	}
+	o.lapseIfBackedOff(h.GoesOn, env)
 	if f := &o.Failures; f.Loop != nil && h.GoesOn > f.Until {
 		o.endLoop(f.Loop.Last)
 	} else if f.Loop != nil && f.Loop.Count >= loopLength {

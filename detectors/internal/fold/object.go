@@ -100,6 +100,9 @@ func (o *Object) apply(s *Step, env *Env) {
 }
 
 func (o *Object) applyLine(s *Step, env *Env) {
+	if env.Credential == nil { // a credential's reconciles are told apart strictly
+		s = o.Passes.unify(s)
+	}
 	// Several loggers may report one reconcile; only another one is a follow-up.
 	if o.Bare.Set && s.Pass != 0 && s.Pass == o.Bare.Pass && (s.Kind == Started || s.Kind == NoTimer) {
 		return

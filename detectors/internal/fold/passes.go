@@ -15,6 +15,8 @@ type passes struct {
 	// ID and Began belong to the latest reconcile.
 	ID    uint64 `json:",omitempty"`
 	Began Instant
+	// Alias is a second id, which the operator's own logger gives to the same reconcile.
+	Alias uint64 `json:",omitempty"`
 	// Running is its first line, until it finishes.
 	Running Mark `json:",omitzero"`
 	// Abandoned is the first line of the latest that never finished.
@@ -29,6 +31,23 @@ type passes struct {
 type beat struct {
 	First, Last Instant
 	Count       int
+}
+
+// unify returns s under the id of the reconcile that it belongs to. An object is
+// never reconciled twice at once, so another id in mid-reconcile is a second name.
+func (p *passes) unify(s *Step) *Step {
+	if s.Pass == 0 || p.ID == 0 || s.Pass == p.ID {
+		return s
+	}
+	if running := s.At.Sub(p.Began); p.Alias == 0 && p.Running.Set && (running <= slack || s.Kind != Started && running < longestReconcile) {
+		p.Alias = s.Pass
+	}
+	if s.Pass != p.Alias {
+		return s
+	}
+	same := *s
+	same.Pass = p.ID
+	return &same
 }
 
 func (p *passes) note(s *Step) {
@@ -46,7 +65,7 @@ func (p *passes) note(s *Step) {
 			p.Abandoned = p.Running
 		}
 		p.Count++
-		p.ID, p.Began, p.Running = s.Pass, s.At.Add(-s.Took), s.mark()
+		p.ID, p.Alias, p.Began, p.Running = s.Pass, 0, s.At.Add(-s.Took), s.mark()
 		p.beat(s.At)
 	}
 	if s.Kind.Finishes() || s.Kind == Late {

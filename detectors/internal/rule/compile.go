@@ -49,8 +49,8 @@ func (r *Rule) checkMeaning() *problem {
 		return mistake("id", "every rule needs an id")
 	case r.family == 0:
 		return mistake("event", fmt.Sprintf("event %q is not one of %v", r.Event, slices.Sorted(maps.Keys(families))))
-	case r.Join != joinSpec{} && r.family != familyRefusal:
-		return mistake("join", "only refused events can be joined")
+	case r.Join != joinSpec{} && r.family&(familyRefusal|familyAPIServer) == 0:
+		return mistake("join", "only refused and degraded events can be joined")
 	case r.Join.Stage < 0 || r.Join.Stage > maxStage:
 		return mistake("join.stage", fmt.Sprintf("a stage is from 1 to %d", maxStage))
 	case len(r.Examples.Match) == 0:

@@ -20,23 +20,31 @@ type Matcher struct {
 	subjects subjects
 
 	rec      *model.Record
+	message  []byte
 	captured captures
-	// hit marks the rules whose literals the record contains, once scanned.
-	hit     []bool
+	// hit has the rules that the record could fit; those with contains, once scanned.
+	hit     ruleBits
 	scanned bool
 	body    []byte
 }
 
 // NewMatcher returns a matcher for the set, which must have been indexed.
 func (s *Set) NewMatcher() *Matcher {
-	return &Matcher{set: s, subjects: subjects{}, hit: make([]bool, len(s.Rules))}
+	return &Matcher{set: s, subjects: subjects{}, hit: newRuleBits(len(s.Rules))}
 }
 
 // Match appends the events that rec means, all but their Text.
 func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 	m.rec, m.scanned, m.body = rec, false, m.body[:0]
+	if m.message = rec.Message; rec.Format == model.FormatConsole {
+		m.message = bytes.TrimPrefix(m.message, []byte("- ")) // as flux logs prints it
+	} else if rec.Format == model.FormatPlain && notLogged(rec) {
+		return events
+	}
 	var settled family
-	for i, r := range m.set.Rules {
+	m.set.shortlist.byMessage(rec, m.hit)
+	for i := m.nextCandidate(-1); i >= 0; i = m.nextCandidate(i) {
+		r := m.set.Rules[i]
 		if settled&r.family != 0 || !m.fits(i, r) {
 			continue
 		}
@@ -59,11 +67,11 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 
 // fits tries a rule's conditions, the cheapest first.
 func (m *Matcher) fits(index int, r *Rule) bool {
-	if r.message != nil && !bytes.HasPrefix(m.rec.Message, r.message[0].text) || len(r.Contains) > 0 && !m.contains(index) {
+	if r.message != nil && !bytes.HasPrefix(m.message, r.message[0].text) || len(r.Contains) > 0 && !m.contains(index) {
 		return false
 	}
 	m.captured = captures{}
-	if r.message != nil && !r.message.match(m.rec.Message, &m.captured) {
+	if r.message != nil && !r.message.match(m.message, &m.captured) {
 		return false
 	}
 	for _, path := range r.Has {
@@ -90,18 +98,6 @@ func (m *Matcher) fits(index int, r *Rule) bool {
 	return r.unless == nil || !r.unless.Match(m.text())
 }
 
-func (m *Matcher) contains(rule int) bool {
-	if !m.scanned {
-		m.scanned = true
-		clear(m.hit)
-		m.set.contains.Each(m.rec.Text, func(literal int) bool {
-			m.hit[m.set.owners[literal]] = true
-			return true
-		})
-	}
-	return m.hit[rule]
-}
-
 // text returns what patterns see, the same for every encoding: the message,
 // then a line of key=value for each field.
 func (m *Matcher) text() []byte {
@@ -109,7 +105,7 @@ func (m *Matcher) text() []byte {
 		return m.body
 	}
 	clip := func(b []byte) []byte { return b[:min(len(b), maxBody)] }
-	m.body = append(m.body, clip(m.rec.Message)...)
+	m.body = append(m.body, clip(m.message)...)
 	for _, f := range m.rec.Fields {
 		if key := string(f.Key); key != "msg" && key != "stacktrace" && len(m.body) < maxBody {
 			m.body = append(append(append(append(m.body, '\n'), f.Key...), '='), clip(f.Value)...)

@@ -76,7 +76,20 @@ func controllerOf(rec *model.Record) []byte {
 	if _, controller, found := bytes.Cut(logger, []byte("controller.")); found {
 		return controller
 	}
+	if kind, _, name := fluxObject(logger); name != nil {
+		return bytes.ToLower(kind)
+	}
 	return logger
+}
+
+// fluxObject reads Kind/name.namespace, which flux logs prints where a logger's name goes.
+func fluxObject(logger []byte) (kind, namespace, name []byte) {
+	kind, object, _ := bytes.Cut(logger, []byte("/"))
+	dot := bytes.LastIndexByte(object, '.')
+	if dot <= 0 || len(kind) == 0 || kind[0] < 'A' || kind[0] > 'Z' {
+		return nil, nil, nil
+	}
+	return kind, object[dot+1:], object[:dot]
 }
 
 // objectOf reads the captured object, or else the fields that usually hold one.
@@ -89,12 +102,20 @@ func objectOf(rec *model.Record, captured []byte) (namespace, name []byte) {
 		return namespace, name
 	}
 	kind, _ := rec.Field("controllerKind")
-	for _, key := range [...]string{string(kind), "request", "object", "key"} {
+	logger, _ := rec.Field("logger")
+	// Kubebuilder's scaffold names both its logger and a field after the kind.
+	scaffolded := logger[bytes.LastIndexByte(logger, '.')+1:]
+	for _, key := range [...]string{string(kind), "request", "object", "key", string(scaffolded)} {
 		if value, _ := rec.Field(key); len(value) > 0 {
 			return splitObject(value)
 		}
 	}
-	return nil, nil
+	if name, _ = rec.Field("resource_name"); len(name) > 0 {
+		namespace, _ = rec.Field("resource_namespace")
+		return namespace, name
+	}
+	_, namespace, name = fluxObject(logger)
+	return namespace, name
 }
 
 func splitObject(b []byte) (namespace, name []byte) {

@@ -92,7 +92,14 @@ func (m *Matcher) moment(b []byte) time.Time {
 }
 
 // duration reads Go's notation, or a number of units, by default nanoseconds.
+// Words may follow it.
 func duration(b []byte, unit time.Duration) (time.Duration, bool) {
+	if i := bytes.IndexByte(b, ' '); i >= 0 {
+		if bytes.HasPrefix(b[i:], []byte(" hours")) {
+			unit = time.Hour
+		}
+		b = b[:i]
+	}
 	if len(b) == 0 {
 		return 0, false
 	}

@@ -1,0 +1,42 @@
+# Flux's controllers, and what flux logs prints of them.
+
+rules:
+  - id: flux/finished
+    about: A reconcile ends, and says when the next is due.
+    message: "{*}econciliation finished in {took}, next run in {delay}"
+    event: timer
+    final: true
+    examples:
+      match:
+        - '{"level":"info","msg":"Reconciliation finished in 410.2ms, next run in 1m0s","controller":"widget","namespace":"apps","name":"left"}'
+        - '2026-01-05T10:00:00Z info Kustomization/apps.flux-system - Reconciliation finished in 1.2s, next run in 10m0s'
+      ignore: ['{"level":"info","msg":"Reconciliation finished in 410.2ms","controller":"widget","namespace":"apps","name":"left"}']
+
+  - id: flux/finished-last
+    about: It ends with no next run.
+    message: "{*}econciliation finished in {took}"
+    event: done
+    final: true
+    examples:
+      match: ['{"level":"info","msg":"reconciliation finished in 410.2ms","controller":"widget","namespace":"apps","name":"left"}']
+      ignore: ['Reconciliation finished in 410.2ms']
+
+  - id: flux/failed
+    about: It fails, and says when it is tried again. No Reconciler error follows.
+    message: "{*}econciliation failed after {took}, next try in {delay}"
+    event: failed
+    examples:
+      match:
+        - '{"level":"error","msg":"Reconciliation failed after 1.2s, next try in 5m0s","controller":"widget","namespace":"apps","name":"left","error":"no such path"}'
+        - '2026-01-05T10:00:00Z error Kustomization/apps.flux-system - Reconciliation failed after 1.2s, next try in 5m0s no such path'
+      ignore: ['{"level":"info","msg":"Reconciliation failed","controller":"widget","namespace":"apps","name":"left"}']
+
+  - id: flux/waiting
+    about: It waits for what it depends on.
+    contains: [do not meet ready condition]
+    pattern: 'retrying in (?P<delay>\S+)'
+    event: timer
+    final: true
+    examples:
+      match: ['{"level":"info","msg":"Dependencies do not meet ready condition, retrying in 30s","controller":"widget","namespace":"apps","name":"left"}']
+      ignore: ['{"level":"info","msg":"All dependencies are ready, proceeding with reconciliation","controller":"widget","namespace":"apps","name":"left"}']

@@ -1,0 +1,60 @@
+# cert-manager, 0.5 to 1.x.
+
+rules:
+  - id: cert-manager/due-now
+    about: A renewal is scheduled in the past. That spins, and is no stall.
+    message: "Certificate {object} scheduled for renewal in -{*}"
+    contains: [" scheduled for renewal"]
+    event: done
+    controller: cert-manager
+    final: true
+    examples:
+      match: ['I0105 10:00:00.000000       1 main.go:75] Certificate shop/www scheduled for renewal in -1.12s']
+      ignore: ['I0105 10:00:00.000000       1 main.go:75] Certificate shop/www scheduled for renewal in 59m0s']
+
+  - id: cert-manager/timer-in-text
+    about: Up to 0.6, a renewal is scheduled.
+    message: "Certificate {object} scheduled for renewal in {delay}"
+    event: timer
+    controller: cert-manager
+    final: true
+    examples:
+      match:
+        - 'I0105 10:00:00.000000       1 main.go:75] Certificate shop/www scheduled for renewal in 1438h2m1s'
+        - 'I0105 10:00:00.000000       1 main.go:75] Certificate shop/www scheduled for renewal in 1438 hours'
+      ignore: ['I0105 10:00:00.000000       1 main.go:75] Certificate shop/www scheduled for renewal in a while']
+
+  - id: cert-manager/timer
+    about: In later versions, a renewal is scheduled.
+    contains: [duration_until_renewal]
+    unless: 'duration_until_renewal=-'
+    fields: {delay: duration_until_renewal}
+    event: timer
+    controller: cert-manager
+    final: true
+    examples:
+      match: ['I0105 10:00:00.000000       1 main.go:75] cert-manager/controller/certificates "msg"="certificate scheduled for renewal" "key"="shop/www" "duration_until_renewal"="1438h2m1s"']
+      ignore: ['I0105 10:00:00.000000       1 main.go:75] "certificate scheduled for renewal" key="shop/www" duration_until_renewal="-1s"']
+
+  - id: cert-manager/late
+    about: A renewal begins, and says when it was due.
+    contains: [renewal was scheduled at]
+    pattern: 'renewal was scheduled at (?P<due>\d.*)'
+    event: late
+    controller: cert-manager
+    final: true
+    examples:
+      match: ['I0105 10:00:00.000000       1 main.go:75] "Certificate must be re-issued" key="shop/www" message="Renewing certificate as renewal was scheduled at 2026-01-01 06:15:00 +0000 UTC"']
+      ignore: ['I0105 10:00:00.000000       1 main.go:75] "Certificate must be re-issued" key="shop/www" message="Renewing certificate as renewal was scheduled at <nil>"']
+
+  - id: cert-manager/failed
+    about: A pass fails, and is retried with back-off.
+    contains: [due to error processing]
+    pattern: '[Rr]e-queuing item (?:"(?P<object>[^"]+)")? *due to'
+    event: failed
+    controller: cert-manager
+    examples:
+      match:
+        - 'E0105 10:00:00.000000       1 main.go:75] "re-queuing item due to error processing" err="no such issuer" key="shop/www"'
+        - 'E0105 10:00:00.000000       1 main.go:75] certificates controller: Re-queuing item "shop/www" due to error processing: no such issuer'
+      ignore: ['I0105 10:00:00.000000       1 main.go:75] "re-queuing item due to optimistic locking on resource" key="shop/www"']
