@@ -113,3 +113,18 @@ func TestHistoryIsCutWithANoteAndEndsWithTheRetention(t *testing.T) {
 		}
 	})
 }
+
+func TestAWindowCountsItsOwnExpiryAndKeepsThePresentState(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		start := time.Now()
+		r.log.reconcile("api", start, 0)
+		pass(20 * time.Minute)
+		for minutes, want := range map[time.Duration]int64{10: 0, 17: 120} {
+			report, err := r.Report(model.Span{To: model.At(start.Add(minutes * time.Minute))}, nil)
+			must(t, err)
+			if o := report.Objects[0]; o.ExpiredSeconds != want || o.State != model.StateExpired {
+				t.Errorf("up to minute %d: got %+v", minutes, o)
+			}
+		}
+	})
+}
