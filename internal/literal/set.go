@@ -19,18 +19,18 @@ const (
 	gramSize  = 4
 	maxStride = 8
 	hashBits  = 17
-	words     = 1 << hashBits / 64
+	buckets   = 1 << hashBits / 64
 )
 
 // Set is an immutable set of literals.
 type Set struct {
 	literals []string
 	stride   int
-	// present has a bit for the hash of each anchor's gram.
-	present [words]uint64
-	// anchors are sorted by hash. Those of present[w] start at first[w].
+	// present has a bit for the hash of each anchor's gram. It fits the fastest cache.
+	present [buckets]uint64
+	// anchors are sorted by hash. Those whose hash/64 is w start at first[w].
 	anchors []anchor
-	first   [words + 1]int32
+	first   [buckets + 1]int32
 }
 
 // anchor says that a gram occurs at offset in a literal.
@@ -65,7 +65,7 @@ func NewSetFor(literals []string, sample []byte) *Set {
 		s.present[h/64] |= 1 << (h % 64)
 		s.first[h/64+1]++
 	}
-	for w := range words {
+	for w := range buckets {
 		s.first[w+1] += s.first[w]
 	}
 	return s
@@ -114,10 +114,21 @@ func (s *Set) Each(b []byte, visit func(literal int) bool) {
 //
 //go:noinline
 func (s *Set) probe(b []byte) (hits uint64) {
-	stride, present := s.stride, &s.present
-	for i := int(uint32(len(b)-gramSize)/uint32(stride)) * stride; i >= 0; i -= stride {
-		h := hash(gramAt(b, i))
-		hits = hits<<1 | present[h/64]>>(h%64)&1
+	// A window of fixed size, and offsets masked to fit it, need no bounds checks.
+	type window = [32 + gramSize]byte
+	at := func(w *window, i int) uint64 { return s.bit(binary.LittleEndian.Uint32(w[i&31 : i&31+gramSize])) }
+	stride, i, n := s.stride, 0, 0
+	for ; i+len(window{}) <= len(b); i, n = i+4*stride, n+4 {
+		w := (*window)(b[i : i+len(window{})])
+		hits |= (at(w, 0) + at(w, stride)*2 + (at(w, 2*stride)+at(w, 3*stride)*2)*4) << (n & 63)
+	}
+	for ; i+gramSize <= len(b); i, n = i+stride, n+1 {
+		hits |= s.bit(gramAt(b, i)) << (n & 63)
 	}
 	return hits
+}
+
+func (s *Set) bit(gram uint32) uint64 {
+	h := hash(gram)
+	return s.present[h/64] >> (h % 64) & 1
 }

@@ -15,7 +15,7 @@ func TestSetAgreesWithNaiveSearch(t *testing.T) {
 		shortest := rapid.IntRange(MinLength, 14).Draw(t, "shortest")
 		literals := rapid.SliceOfN(rapid.StringOfN(letters, shortest, 24, -1), 1, 6).Draw(t, "literals")
 		pieces := rapid.OneOf(rapid.SampledFrom(literals), rapid.StringOfN(letters, 0, 12, -1))
-		text := strings.Join(rapid.SliceOfN(pieces, 0, 8).Draw(t, "text"), "")
+		text := strings.Join(rapid.SliceOfN(pieces, 0, 80).Draw(t, "text"), "")
 
 		got, want := make([]int, len(literals)), make([]int, len(literals))
 		for i, l := range literals {
@@ -25,7 +25,7 @@ func TestSetAgreesWithNaiveSearch(t *testing.T) {
 				}
 			}
 		}
-		set := NewSet(literals)
+		set := NewSetFor(literals, []byte(rapid.StringOf(letters).Draw(t, "sample")))
 		set.Each([]byte(text), func(i int) bool {
 			got[i]++
 			return true
@@ -53,5 +53,28 @@ func TestEachStopsWhenTold(t *testing.T) {
 func TestEmptySetFindsNothing(t *testing.T) {
 	if NewSet(nil).Contains([]byte("token expired")) {
 		t.Error("found a literal")
+	}
+}
+
+func TestALiteralIsFoundAtEveryPlaceInALongLine(t *testing.T) {
+	for n := MinLength; n <= 12; n++ {
+		word := "token lapsed"[:n]
+		set := NewSet([]string{word})
+		for at := range 1100 {
+			for _, after := range []int{0, 1, 50} {
+				if !set.Contains([]byte(strings.Repeat(".", at) + word + strings.Repeat(".", after))) {
+					t.Fatalf("missed %q at %d, with %d bytes after it", word, at, after)
+				}
+			}
+		}
+	}
+}
+
+func BenchmarkContains(b *testing.B) {
+	set := NewSet([]string{"syncing Token", "JWT is expired", "Protocol authentication error", "Unauthorized"})
+	line := []byte(`I0302 06:00:01.120000 1 schedule_one.go:346] "Successfully bound pod to node" pod="slurm/portal-7d9f8b6c4-x2x7k" node="gpu-17" evaluatedNodes=120`)
+	b.SetBytes(int64(len(line)))
+	for b.Loop() {
+		set.Contains(line)
 	}
 }

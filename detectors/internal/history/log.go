@@ -23,6 +23,7 @@ type Log struct {
 
 	pieces    map[pieceKey]*piece
 	order     []*piece
+	recent    *piece
 	marks     []mark
 	clocks    []mark
 	snapshots []snapshot
@@ -86,12 +87,7 @@ func (l *Log) Tick(at fold.Instant, format model.Format) {
 // Add takes a step of the record last ticked. A nil Detail marks a routine
 // step, whose text is dropped unless it turns out to be evidence.
 func (l *Log) Add(track *fold.Track, stream string, format model.Format, s *fold.Step, text []byte) {
-	key := pieceKey{*track, stream, s.At == 0}
-	p := l.pieces[key]
-	if p == nil {
-		p = &piece{pieceKey: key}
-		l.pieces[key], l.order = p, append(l.order, p)
-	}
+	p := l.pieceOf(&pieceKey{*track, stream, s.At == 0})
 	s.Seq, p.format = l.seq, format
 	if n := len(p.steps); n > 0 {
 		last := &p.steps[n-1]
@@ -111,6 +107,18 @@ func (l *Log) Add(track *fold.Track, stream string, format model.Format, s *fold
 		s.Text = string(text)
 	}
 	p.steps = append(p.steps, *s)
+}
+
+func (l *Log) pieceOf(key *pieceKey) *piece {
+	// The lines of one reconcile mostly come together, and hashing a key is slow.
+	if l.recent != nil && l.recent.pieceKey == *key {
+		return l.recent
+	}
+	if l.recent = l.pieces[*key]; l.recent == nil {
+		l.recent = &piece{pieceKey: *key}
+		l.pieces[*key], l.order = l.recent, append(l.order, l.recent)
+	}
+	return l.recent
 }
 
 func (p *piece) keepText(l *Log) {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"tokenwatch/internal/literal"
 )
 
 // Set is the compiled rules, in the order in which they are tried.
@@ -15,9 +13,7 @@ type Set struct {
 	// Literals has at least one string from every line that a rule can match.
 	Literals []string
 
-	contains *literal.Set
-	// owners gives, for each literal in contains, the index of its rule.
-	owners []int
+	shortlist *shortlist
 	// origins has every id, also those of built-in rules that were replaced.
 	origins map[ruleKey]*Rule
 }
@@ -94,16 +90,13 @@ const minRefreshAt = 0.1
 
 // Index readies the set for matching, once every file has been added.
 func (s *Set) Index() {
-	var contains, all []string
-	for i, r := range s.Rules {
-		for _, l := range r.Contains {
-			contains, s.owners = append(contains, l), append(s.owners, i)
-		}
+	var all []string
+	for _, r := range s.Rules {
 		if r.family != familyIgnore {
 			all = append(all, r.literals...)
 		}
 	}
-	s.contains = literal.NewSet(contains)
+	s.shortlist = newShortlist(s.Rules)
 	slices.Sort(all)
 	all = slices.Compact(all)
 	for _, l := range all {

@@ -2,6 +2,13 @@ package frame
 
 import "bytes"
 
+// Where lines are all wanted or unfamiliar, sifting only costs. After patience
+// such lines, it leaves the next leap bytes to the framer.
+const (
+	patience = 24
+	leap     = 64 << 10
+)
+
 // Stretch is a run of lines that is not worth framing. Its first line and the
 // line after it both open an entry, so no entry crosses either end.
 type Stretch struct {
@@ -21,6 +28,7 @@ func Sift(stretches []Stretch, text []byte, wanted func(line []byte) bool) []Str
 	coloured := bytes.IndexByte(text, 0x1b) >= 0
 	var s Stretch
 	lines, widest := -1, 0 // lines is negative outside a stretch
+	fruitless := 0
 	for at := 0; ; {
 		n := bytes.IndexByte(text[at:], '\n')
 		line := text[at : at+max(n, 0)]
@@ -31,9 +39,13 @@ func Sift(stretches []Stretch, text []byte, wanted func(line []byte) bool) []Str
 		switch {
 		case kind == unfamiliar:
 			if s.Lines > 1 {
-				stretches = append(stretches, s)
+				stretches, fruitless = append(stretches, s), 0
 			}
 			s.Lines, lines = 0, -1
+			if fruitless++; fruitless > patience && n >= 0 {
+				at, fruitless = min(at+n+leap, len(text)), 0
+				n = bytes.IndexByte(text[at:], '\n')
+			}
 		case kind == entryHead:
 			if lines < 0 {
 				s.From, lines = at, 0

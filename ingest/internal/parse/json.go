@@ -9,6 +9,13 @@ import (
 // json reads the fields of the object that b starts with, and returns its
 // length. Of a damaged object it keeps the fields before the damage.
 func (p *Parser) json(b []byte) int {
+	if n := p.compactJSON(b); n > 0 {
+		return n
+	}
+	return p.anyJSON(b)
+}
+
+func (p *Parser) anyJSON(b []byte) int {
 	escapes := len(b) > 1<<16 || bytes.IndexByte(b, '\\') >= 0
 	end := 1
 	err := jsonparser.ObjectEach(b, func(key, value []byte, kind jsonparser.ValueType, offset int) error {

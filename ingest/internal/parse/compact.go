@@ -1,0 +1,98 @@
+package parse
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"tokenwatch/model"
+)
+
+// compactJSON reads an object as loggers write it: whole, with no blanks between
+// its parts and no escapes. It is several times as fast as the general reader.
+// It returns the object's length, or 0 to leave anything else to that reader.
+func (p *Parser) compactJSON(b []byte) int {
+	fields := p.Record.Fields
+	for i := 1; i < len(b) && b[i] == '"'; i++ {
+		keyEnd := stringEnd(b, i+1)
+		if keyEnd+3 >= len(b) || b[keyEnd+1] != ':' {
+			return 0
+		}
+		key, from := b[i+1:keyEnd], keyEnd+2
+		var to int
+		switch c := b[from]; {
+		case c == '"':
+			from++
+			to = stringEnd(b, from)
+			i = to + 1
+		case c == '{':
+			to = objectEnd(b, from)
+			i = to
+		default:
+			to = scalarEnd(b, from)
+			i = to
+		}
+		if i >= len(b) {
+			return 0
+		}
+		if fields = append(fields, model.Field{Key: key, Value: b[from:to]}); b[i] == '}' {
+			p.Record.Fields = fields
+			return i + 1
+		} else if b[i] != ',' {
+			return 0
+		}
+	}
+	return 0
+}
+
+// stringEnd returns the place of the next quote, or len(b) if a backslash or
+// the end comes first. It looks at eight bytes at a time.
+func stringEnd(b []byte, i int) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i : i+8 : i+8])
+		quotes, slashes := word^ones*'"', word^ones*'\\'
+		if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & tops; found != 0 {
+			i += bits.TrailingZeros64(found) / 8
+			break
+		}
+	}
+	for ; i < len(b) && b[i] != '\\'; i++ {
+		if b[i] == '"' {
+			return i
+		}
+	}
+	return len(b)
+}
+
+// objectEnd returns the place after the object that opens at i, or len(b).
+func objectEnd(b []byte, i int) int {
+	for depth := 0; i < len(b); i++ {
+		switch b[i] {
+		case '"':
+			i = stringEnd(b, i+1)
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(b)
+}
+
+// scalarEnd returns the place after the number, truth value or null at i, or len(b).
+func scalarEnd(b []byte, i int) int {
+	if b[i]-'0' < 10 || b[i] == '-' {
+		for i < len(b) && (b[i]-'0' < 10 || b[i] == '.' || b[i] == '-' || b[i] == '+' || b[i] == 'e') {
+			i++
+		}
+		return i
+	}
+	for _, word := range [...]string{"true", "false", "null"} {
+		if hasPrefix(b[i:], word) {
+			return i + len(word)
+		}
+	}
+	return len(b)
+}
