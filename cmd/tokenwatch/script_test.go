@@ -29,6 +29,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLE", filepath.Join(root, "examples", "incident.log"))
+			env.Setenv("RULES", filepath.Join(root, "examples", "rules"))
 			env.Setenv("SHARED", filepath.Join(root, "..", "shared"))
 			return nil
 		},

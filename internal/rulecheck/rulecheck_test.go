@@ -1,6 +1,7 @@
 package rulecheck
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -83,5 +84,19 @@ func BenchmarkLoadRules(b *testing.B) {
 		if _, err := detectors.LoadRules(); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestTheManualShowsTheExampleAsItIs(t *testing.T) {
+	page, err := os.ReadFile("../../docs/rules.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	example, err := os.ReadFile("../../examples/rules/keysmith.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(string(page), "```yaml\n"+string(example)+"```\n") {
+		t.Error("docs/rules.md and examples/rules/keysmith.yaml differ")
 	}
 }

@@ -2,10 +2,10 @@
 package explain
 
 import (
-	"regexp"
 	"strings"
 
 	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/internal/text"
 	"tokenwatch/model"
 )
 
@@ -112,17 +112,29 @@ func sentences(parts ...string) string {
 	return b.String()
 }
 
-var kubernetesName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
-
-// kubectl returns a command on a Token, or "" if the log gave a name that no
-// Token can have: people paste these commands into a shell.
-func kubectl(verb string, s model.Subject, rest string) string {
-	if !isToken(s) || !kubernetesName.MatchString(s.Name) || !kubernetesName.MatchString(s.Namespace) {
-		return ""
+// credential is what a subject's controller renews. Only a Token's is known to be a JWT.
+func credential(s model.Subject) string {
+	if isToken(s) {
+		return "JWT"
 	}
-	return "kubectl -n " + s.Namespace + " " + verb + " tokens.slinky.slurm.net " + s.Name + " " + rest
+	return "credential"
 }
 
-func nudgeCommand(s model.Subject) string {
-	return kubectl("annotate", s, `--overwrite tokenwatch/nudge="$(date +%s)"`)
+// kubectl returns a command on a Token, or "" if there is none to give. People
+// paste these into a shell, and the names come from a log.
+func kubectl(verb string, s model.Subject, rest string) string {
+	// No quoting keeps kubectl from taking a leading dash for a flag.
+	unusable := func(name string) bool { return name == "" || name[0] == '-' }
+	if !isToken(s) || unusable(s.Name) || unusable(s.Namespace) {
+		return ""
+	}
+	return "kubectl -n " + text.ShellWord(s.Namespace) + " " + verb + " tokens.slinky.slurm.net " + text.ShellWord(s.Name) + " " + rest
+}
+
+// nudgeCommand wakes the finding's Token, unless its trouble is over.
+func nudgeCommand(f *model.Finding) string {
+	if !f.End.IsZero() {
+		return ""
+	}
+	return kubectl("annotate", f.Subject, `--overwrite tokenwatch/nudge="$(date +%s)"`)
 }

@@ -1,8 +1,6 @@
 package explain
 
 import (
-	"cmp"
-
 	"tokenwatch/detectors/internal/fold"
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
@@ -19,8 +17,8 @@ func stall(f *model.Finding, in *fold.Incident) words {
 			advice:  "That is normal if the object was deleted or its work is done. Otherwise change any annotation on it to wake its controller.",
 		}
 	}
-	w := words{advice: lostRequeue, command: nudgeCommand(f.Subject)}
-	what := "The operator minted a JWT for " + named(f.Subject) + " " + at(f.Start) + " and set no timer for the next."
+	w := words{advice: lostRequeue, command: nudgeCommand(f)}
+	what := "The operator minted a " + credential(f.Subject) + " for " + named(f.Subject) + " " + at(f.Start) + " and set no timer for the next."
 	if !in.Log {
 		what = "The refresh of " + named(f.Subject) + " was due " + at(f.Start) + ", and its status did not move."
 		w.advice += " If waking it changes nothing, the operator is down or failing: read its log."
@@ -29,8 +27,11 @@ func stall(f *model.Finding, in *fold.Incident) words {
 	switch {
 	case f.Cause != "":
 		w.advice, w.command = loopAdvice(f)
+		if f.Cause == model.CauseUnknown {
+			w.advice = "The operator is trying and failing, so waking it does not help. " + w.advice
+		}
 	case !isToken(f.Subject):
-		w.advice = "Change any annotation on the object to wake its controller."
+		w.advice = "Unless the object was deleted or suspended, change any annotation on it to wake its controller; if that does nothing, restart the operator."
 	case in.Log && !in.Cluster && !in.Confirmed && in.Ongoing:
 		w.advice = "The log alone cannot settle this: it looks the same if it ends just here, " +
 			"or if the Token has spec.refresh: false, which must not be woken. Check that first. " + w.advice
@@ -43,7 +44,7 @@ func fate(f *model.Finding, in *fold.Incident) string {
 	if f.ExpiresAt.IsZero() {
 		return ""
 	}
-	when := at(f.ExpiresAt)
+	its, when := "Its "+credential(f.Subject), at(f.ExpiresAt)
 	if f.ExpiresEarliest.Before(f.ExpiresAt.Time) {
 		when = "by" + when[len("at"):]
 	}
@@ -52,15 +53,15 @@ func fate(f *model.Finding, in *fold.Incident) string {
 	}
 	switch lapsed := f.LastSeen.Sub(f.ExpiresAt.Time); {
 	case in.Lapsed && lapsed < 0:
-		return "Its JWT had expired; the present one lasts until" + when[len("at"):] + "."
+		return its + " had expired; the present one lasts until" + when[len("at"):] + "."
 	case in.Lapsed && f.End.IsZero():
-		return "Its JWT expired " + when + "."
+		return its + " expired " + when + "."
 	case in.Lapsed:
-		return "Its JWT expired " + when + " and stayed so for " + text.Duration(lapsed) + "."
+		return its + " expired " + when + " and stayed so for " + text.Duration(lapsed) + "."
 	case f.End.IsZero():
-		return "Its JWT expires " + when + "."
+		return its + " expires " + when + "."
 	}
-	return "That ended after " + text.Duration(f.End.Sub(f.Start.Time)) + ", before its JWT expired."
+	return "That ended after " + text.Duration(f.End.Sub(f.Start.Time)) + ", before its " + credential(f.Subject) + " expired."
 }
 
 func overdue(f *model.Finding, in *fold.Incident) words {
@@ -72,7 +73,11 @@ func overdue(f *model.Finding, in *fold.Incident) words {
 		summary: "A reconcile of " + named(f.Subject) + " was due " + at(f.Start) + outcome,
 		advice: "Unless the object was deleted or suspended, or lines are missing from this log, its controller lost the timer or is stuck. " +
 			"Change any annotation on the object to wake it; if that does nothing, restart the operator.",
-		command: nudgeCommand(f.Subject),
+		command: nudgeCommand(f),
+	}
+	if !f.End.IsZero() {
+		w.advice = "The work has run since, so nothing needs waking. If this recurs, look for a controller that was stopped, " +
+			"or whose workers were all busy, at the time it was due."
 	}
 	if in.Ongoing || in.Lapsed {
 		w.summary = sentences(w.summary, fate(f, in))
@@ -82,33 +87,67 @@ func overdue(f *model.Finding, in *fold.Incident) words {
 
 func expired(f *model.Finding) words {
 	w := words{
-		summary: "The JWT of " + named(f.Subject) + " was expired " + at(f.DetectedAt) + ".",
+		summary: "The " + credential(f.Subject) + " of " + named(f.Subject) + " was expired " + at(f.DetectedAt) + ".",
 		advice: "No lost timer explains it here. Look at what the operator was doing when the refresh was due: " +
 			"it may have been down or failing, or have stalled before this log begins.",
 	}
 	switch {
 	case !isToken(f.Subject):
-		w.advice = "Issue a new JWT, and find out why whatever should renew it did not."
+		w.advice = "Issue a new one, and find out why whatever should renew it did not."
 	case f.Ongoing:
-		w.command = nudgeCommand(f.Subject)
+		w.advice += " Wake the Token, unless it has spec.refresh: false: that one is meant to expire, and waking it starts an error loop."
+		w.command = nudgeCommand(f)
 	}
 	if lapsed := f.End.Sub(f.Start.Time); !f.End.IsZero() && lapsed > 0 {
-		w.summary = "The JWT of " + named(f.Subject) + " expired " + at(f.Start) + " and stayed so for " + text.Duration(lapsed) + "."
+		w.summary = "The " + credential(f.Subject) + " of " + named(f.Subject) + " expired " + at(f.Start) + " and stayed so for " + text.Duration(lapsed) + "."
 	}
 	return w
 }
 
-var loopReasons = map[model.Cause]string{
-	model.CauseKeyReplaced: "its JWT does not verify with the signing key, which was replaced",
-	model.CauseKeyMissing:  "its signing key cannot be found",
-	model.CauseSecretJunk:  "its Secret holds something that is not a JWT",
-	model.CauseExpired:     "its JWT is expired and is not being replaced",
-	model.CausePanic:       "the controller panics",
+// loop is why a Token's reconciles fail, and the cure.
+type loop struct{ reason, advice string }
+
+const (
+	deleteSecret = "Delete the Token's Secret (<token>-jwt-<username>, unless spec.secretRef names another), then change any annotation on the Token"
+	reissue      = "Waking the operator does not help. " + deleteSecret + ", and once more if no timer is logged; or let tokenwatch mint a JWT, with --allow mint."
+	panicAdvice  = "The operator lives on, but this object makes no progress. Report the stack trace to the operator's authors."
+	wakeOnceDone = "Retries can slow down to one in 17 minutes, so change any annotation on the object once it is fixed."
+)
+
+var tokenLoops = map[model.Cause]loop{
+	model.CauseKeyReplaced: {"its JWT does not verify with the signing key, which was replaced", reissue + " slurmctld must use the new key too."},
+	model.CauseSecretJunk:  {"its Secret holds something that is not a JWT", reissue + " Find out what else writes to that Secret."},
+	model.CauseKeyMissing: {
+		"its signing key cannot be found",
+		"Restore the Secret that the Token's key reference names, with the key that slurmctld uses. No JWT can be minted without it. " + wakeOnceDone,
+	},
+	model.CauseExpired: {
+		"its JWT is expired and is not being replaced",
+		"This happens when a Token with spec.refresh: false is woken after its JWT expired. Making the Token again does not help, as its Secret stays behind. " + deleteSecret + ".",
+	},
+	model.CausePanic: {"the controller panics", panicAdvice},
+}
+
+// otherLoops are for the objects of any other controller, which no Slinky repair reaches.
+var otherLoops = map[model.Cause]loop{
+	model.CauseExpired: {"a credential that it uses is expired", "Renew the credential that the error names. " + wakeOnceDone},
+	model.CausePanic:   {"the controller panics", panicAdvice},
+}
+
+func loopOf(f *model.Finding) loop {
+	known := otherLoops
+	if isToken(f.Subject) {
+		known = tokenLoops
+	}
+	if l, ok := known[f.Cause]; ok {
+		return l
+	}
+	return loop{refusalReasons[f.Cause], "The error in the quoted lines says why. " + wakeOnceDone}
 }
 
 func errorLoop(f *model.Finding, in *fold.Incident) words {
 	summary := "Reconciling " + named(f.Subject) + " failed " + text.Count(f.Count, "time") + " in a row, first " + at(f.Start)
-	if reason := loopReasons[f.Cause]; reason != "" {
+	if reason := loopOf(f).reason; reason != "" {
 		summary += ": " + reason
 	}
 	w := words{summary: summary + "."}
@@ -120,18 +159,5 @@ func errorLoop(f *model.Finding, in *fold.Incident) words {
 }
 
 func loopAdvice(f *model.Finding) (advice, command string) {
-	const reissue = "Waking the operator does not help. Delete the Token's Secret (<token>-jwt-<username>, unless spec.secretRef names another), " +
-		"then change any annotation on the Token; or let tokenwatch mint a JWT, with --allow mint."
-	switch f.Cause {
-	case model.CauseKeyReplaced, model.CauseSecretJunk:
-		advice = reissue
-	case model.CauseKeyMissing:
-		advice = "Restore the Secret that the Token's key reference names, with the key that slurmctld uses. No JWT can be minted without it."
-	case model.CauseExpired:
-		advice = "This happens when a Token with spec.refresh: false is changed after its JWT expired. Delete the Token and create it again."
-	case model.CausePanic:
-		advice = "The operator lives on, but this object makes no progress. Report the stack trace to the operator's authors."
-	}
-	return cmp.Or(advice, "The error in the quoted lines says why. Retries slow down to one in 17 minutes, "+
-		"so change any annotation on the object once it is fixed."), kubectl("get", f.Subject, "-o yaml")
+	return loopOf(f).advice, kubectl("get", f.Subject, "-o yaml")
 }

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -12,83 +13,39 @@ import (
 // IsSlurm reports whether a refusal's subject is one of Slurm's daemons.
 func IsSlurm(s model.Subject) bool { return strings.HasPrefix(s.Controller, "slurm") }
 
-// refusals has, for each cause, the reason and its cure for Slurm and for any other server.
-var refusals = map[model.Cause]struct{ reason, slurm, other string }{
-	model.CauseExpired: {
-		"the token had expired",
-		"The key is right, and a new JWT cures it. Slurm does not log whose it was: add the operator's log or the output of " +
-			"kubectl get tokens -A -o yaml to find out. A pod that reads its JWT only at start needs a restart too.",
-		"The client needs a new token. Find out why it was not renewed: a client that reads its token only at start keeps the old one.",
-	},
-	model.CauseBadSignature: {
-		"the token's signature did not verify",
-		"The JWT was signed with another key than slurmctld's, so a new one from the same issuer fails too. " +
-			"Compare the Token's key with jwt_key in AuthAltParameters, and restart slurmctld if the key was replaced.",
-		"The token was signed with a key that the server does not trust, often after a key rotation. Issue it again with the present key.",
-	},
-	model.CauseMalformed: {
-		"what was sent is not a JWT",
-		"Look at what the client puts in X-SLURM-USER-TOKEN: it may be empty, cut off, still in base64, or begin with SLURM_JWT=.",
-		"Look at what the client sends: it may be cut off, or still in base64.",
-	},
-	model.CauseMissing: {
-		"no token was sent",
-		"Have the client send X-SLURM-USER-TOKEN (and, up to Slurm 22.05, X-SLURM-USER-NAME), and check that no proxy drops them.",
-		"Check that the client has a token, and that no proxy drops its header.",
-	},
-	model.CauseRevoked: {
-		"the token had been revoked", "",
-		"The account, pod or Secret that the token was bound to is gone. Restart the client so that it gets a new one.",
-	},
-	model.CauseClockSkew: {
-		"the clocks of sender and receiver disagree",
-		"This is a credential made for one message, not a stored JWT, so minting does not help. Bring the clocks of all Slurm hosts into step.",
-		"Bring the clocks into step. Tokens that were issued while a clock was wrong must then be issued again.",
-	},
-	model.CauseMunge: {
-		"munge failed",
-		"No JWT is at fault. Check that munged runs on both hosts with the same munge.key, was restarted after the key was copied, and that the clocks agree.",
-		"Check that munged runs on both hosts with the same munge.key.",
-	},
-	model.CauseCertificate: {
-		"a certificate is expired or untrusted", "",
-		"No token is at fault, and a new one does not help. Renew the certificate, or add its authority to the client's trust.",
-	},
-	model.CauseUnknown: {
-		"these lines do not say why",
-		"An expired JWT, a wrong key and a clock problem all end like this. slurmctld's own log names the cause in the line before " +
-			"\"has authentication error\": add it.",
-		"The refusing server's own log usually names the cause: add it. Do not assume expiry; a certificate, an audience or a policy gives the same words.",
-	},
+var refusalReasons = map[model.Cause]string{
+	model.CauseExpired:      "the token had expired",
+	model.CauseBadSignature: "the token's signature did not verify",
+	model.CauseMalformed:    "what was sent cannot be read as a token",
+	model.CauseMissing:      "no token was sent",
+	model.CauseRevoked:      "the token had been revoked",
+	model.CauseClockSkew:    "the clocks of sender and receiver disagree",
+	model.CauseMunge:        "munge failed",
+	model.CauseCertificate:  "a certificate is expired or untrusted",
 }
 
 func refusal(f *model.Finding) words {
-	known, who := refusals[f.Cause], f.Subject.Controller
+	who, cure := f.Subject.Controller, cureFor(f)
 	if who == rule.Unnamed {
 		who = "A server"
 	}
-	w := words{summary: who + " refused " + text.Count(f.Count, "request") + " " + during(f) + ": " + known.reason + ".", advice: known.other}
-	if IsSlurm(f.Subject) && known.slurm != "" {
-		w.advice = known.slurm
-	}
-	if IsSlurm(f.Subject) && f.Cause == model.CauseMunge {
-		w.command = "munge -n | unmunge"
-	}
-	return w
+	reason := cmp.Or(refusalReasons[f.Cause], "these lines do not say why")
+	return words{who + " refused " + text.Count(f.Count, "request") + " " + during(f) + ": " + reason + ".", cure.advice, cure.command}
 }
 
 // Blame rewords a refusal of Slurm's now that the Tokens then expired are known.
 func Blame(f *model.Finding, causes []*model.Finding) {
 	var subjects []model.Subject
-	f.Advice = "Slurm does not log whose JWT it refused, so the link rests on the times alone."
+	ongoing := false
+	f.Advice, f.Command = "Slurm does not log whose JWT it refused, so the link rests on the times alone.", ""
 	for _, c := range causes {
-		if subjects = append(subjects, c.Subject); c.Ongoing && f.Command == "" {
-			f.Command = c.Command
+		if subjects = append(subjects, c.Subject); c.Ongoing {
+			ongoing, f.Command = true, cmp.Or(f.Command, c.Command)
 		}
 	}
 	f.Summary += " Expired at that time: " + list(subjects) + "."
-	if f.Command != "" {
-		f.Advice += " Repair each Token that is still expired."
+	if ongoing {
+		f.Advice += " Repair each Token that is still expired, as its own finding says."
 	}
 	f.Advice += " If refusals outlast the repair, restart the pods that read their JWT only at start."
 	if f.Cause == model.CauseUnknown {
@@ -123,7 +80,7 @@ func during(f *model.Finding) string {
 func degraded(f *model.Finding) words {
 	return words{
 		summary: "The API server or etcd timed out " + during(f) + " (" + text.Count(f.Count, "line") + ").",
-		advice: "Operators lose their lease and restart when this lasts ten seconds. " +
+		advice: "An operator with the default lease stops when this lasts ten seconds. " +
 			"Look at etcd's disk latency and the load on the control plane at that time.",
 		command: "kubectl get --raw '/readyz?verbose'",
 	}
@@ -132,7 +89,8 @@ func degraded(f *model.Finding) words {
 var exits = map[model.Cause]struct{ what, advice string }{
 	model.CauseLeaseLost: {
 		"lost its leader lease and stopped",
-		"It could not renew the lease in time, because the API server was slow or refused it. Nothing is refreshed until a pod leads again.",
+		"It could not renew the lease in time. The lines just before say why: a time-out is the API server, the network or a starved pod; " +
+			"Unauthorized is the operator's own token; forbidden is its role. Nothing is refreshed until a pod leads again.",
 	},
 	model.CausePanic:     {"crashed with a panic", "Nothing is refreshed until it runs again. Report the stack trace to its authors."},
 	model.CauseCacheSync: {"stopped because its caches never synced", "It most often lacks a right to list and watch the kind named in the line, or that kind's CRD is missing."},

@@ -1,0 +1,201 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+
+	"tokenwatch/model"
+)
+
+// cure is advice for the refusals that fit it. One cause has several: munge and
+// auth/slurm both suffer from clocks, and only some tokens are an operator's.
+type cure struct {
+	// cause and server, where set, must be the finding's; server is the start of its name.
+	cause  model.Cause
+	server string
+	// clues, if any, are words of which the quoted lines must have one.
+	clues           []string
+	advice, command string
+}
+
+func (c *cure) fits(f *model.Finding) bool {
+	quoted := func(clue string) bool {
+		return slices.ContainsFunc(f.Evidence, func(e model.Evidence) bool { return strings.Contains(e.Text, clue) })
+	}
+	return (c.cause == "" || c.cause == f.Cause) && strings.HasPrefix(f.Subject.Controller, c.server) &&
+		(c.clues == nil || slices.ContainsFunc(c.clues, quoted))
+}
+
+// cureFor returns the first cure that fits. The last of generalCures fits all.
+func cureFor(f *model.Finding) cure {
+	own := serverCures
+	if IsSlurm(f.Subject) {
+		own = slurmCures
+	}
+	for _, cures := range [][]cure{own, generalCures} {
+		for i := range cures {
+			if cures[i].fits(f) {
+				return cures[i]
+			}
+		}
+	}
+	return cure{}
+}
+
+const (
+	checkClock = "timedatectl status"
+	checkMunge = "munge -n | unmunge"
+)
+
+var slurmCures = []cure{
+	{
+		cause: model.CauseExpired,
+		advice: "The key is right, and a new JWT cures it. Slurm does not log whose it was: add the operator's log or the output of " +
+			"kubectl get tokens -A -o yaml to find out. One from scontrol token must be issued again by its user. " +
+			"A pod that reads its JWT only at start needs a restart too.",
+	},
+	{
+		cause: model.CauseBadSignature, clues: []string{"decode_jwt", "(with key)", "could not find kid=", "expired key"},
+		advice: "This is auth/slurm, between Slurm's own programs, so a new JWT does not help. " +
+			"Give every host the same slurm.key or slurm.jwks, and restart the daemons that read the old one.",
+	},
+	{
+		cause: model.CauseBadSignature,
+		advice: "The JWT does not fit slurmctld's key, so a new one from the same issuer fails too. " +
+			"Compare the issuer's key with jwt_key or jwks in AuthAltParameters, and restart slurmctld if the key was replaced.",
+	},
+	{
+		cause:  model.CauseMalformed,
+		advice: "Look at what the client puts in X-SLURM-USER-TOKEN: it may be empty, cut off, still in base64, or begin with SLURM_JWT=. It must not send an Authorization header as well.",
+	},
+	{
+		cause:  model.CauseMissing,
+		advice: "Have the client send X-SLURM-USER-TOKEN (and, up to Slurm 22.05, X-SLURM-USER-NAME), and check that no proxy drops them.",
+	},
+	{
+		cause: model.CauseClockSkew, clues: []string{"Munge", "munge", "Rewound"}, command: checkClock,
+		advice: "munge dates each message, so no JWT and no key is at fault. Where ENCODED and DECODED are logged, they are the sender's clock and the receiver's. " +
+			"Bring both hosts' clocks into step.",
+	},
+	{
+		cause: model.CauseClockSkew, clues: []string{"decode_jwt"}, command: checkClock,
+		advice: "Despite the words \"token expired\", this is auth/slurm's credential for one message, which lasts 60 s by default, so a new JWT does not help. " +
+			"Bring the clocks of all Slurm hosts into step. If they agree, the message was that slow: look at the load and the network.",
+	},
+	{
+		cause: model.CauseClockSkew, command: checkClock,
+		advice: "This is a credential made for one message or job, so a new JWT does not help. Bring the clocks of all Slurm hosts into step.",
+	},
+	{
+		cause: model.CauseUnknown, clues: []string{"uid_from_string", "jwt_get_grant", "alternate user"},
+		advice: "The JWT is sound, so another like it fails too. Check that it names a user, that slurmctld's host knows that user, and that the request names no other.",
+	},
+	{
+		cause: model.CauseUnknown,
+		advice: "An expired JWT, a wrong key, munge and a clock problem all end like this. The log of the daemon that refused, most often slurmctld's, " +
+			"names the cause in the line before \"has authentication error\": add it.",
+	},
+}
+
+var (
+	awsClues   = []string{"ExpiredToken", "security token included in the request"}
+	vaultClues = []string{"Error making API request", "Code: 403", "missing client token"}
+)
+
+var serverCures = []cure{
+	{
+		cause: model.CauseExpired, clues: []string{"oidc: ", "Token Expiry"},
+		advice: "This is an OIDC token, most often a person's login: log in again. If it keeps happening, check that the client can use its refresh token.",
+	},
+	{
+		cause: model.CauseExpired, clues: awsClues,
+		advice: "These are temporary AWS credentials. A person logs in again. A workload must fetch them anew, " +
+			"so look for a session token that was copied into a Secret or the environment, then restart it.",
+	},
+	{
+		cause: model.CauseExpired, clues: []string{"AADSTS"},
+		advice: "Microsoft Entra ID refused an old assertion. With workload identity, the client must read AZURE_FEDERATED_TOKEN_FILE anew each time; a restart helps until then.",
+	},
+	{
+		cause: model.CauseExpired, server: "kube-apiserver",
+		advice: "The kubelet renews a pod's service account token on disk, so the client read it only at start, or uses a copy from a kubeconfig or a Secret. " +
+			"Restart the client or replace the copy. The API server does not log the account; its audit log has the client's address.",
+	},
+	{
+		cause: model.CauseRevoked, server: "kube-apiserver",
+		advice: "The service account, pod or Secret that the token was bound to is gone or was made again. Restore the account if it is needed, and restart the client so that it gets a new token.",
+	},
+	{
+		cause: model.CauseBadSignature, server: "kube-apiserver",
+		advice: "The token is from another cluster or an earlier signing key. Check that all API servers have the same --service-account-key-file, " +
+			"then restart the client, or make its token's Secret again.",
+	},
+	{
+		cause: model.CauseMissing, clues: vaultClues,
+		advice: "Vault got no token. Check that the client's login succeeded, and that the path of its auth method is right.",
+	},
+	{
+		cause: model.CauseUnknown, clues: vaultClues,
+		advice: "Vault gives this answer for a lapsed token, a failed login and a policy that forbids the path. Vault's audit log tells them apart.",
+	},
+	{
+		cause: model.CauseUnknown, clues: []string{"audience"},
+		advice: "The token was issued for another audience, so a new one fails too. Make the audience that the client asks for the one that the server expects.",
+	},
+	{
+		cause: model.CauseUnknown, clues: []string{"Bad credentials", "could not refresh installation id"},
+		advice: "GitHub does not say why. Check whether the token expired or was revoked, or the app's key was replaced: the account's security log or the organisation's audit log shows that.",
+	},
+	{
+		cause: model.CauseUnknown, server: "kube-apiserver",
+		advice: "A 401 can be an expired or revoked token, or a lapsed client certificate. kube-apiserver's own log names the cause " +
+			"after \"Unable to authenticate the request\": add it.",
+	},
+}
+
+var generalCures = []cure{
+	{
+		cause:  model.CauseExpired,
+		advice: "The client needs a new token; a person logs in again. For a program, find out why it was not renewed: one that reads its token only at start keeps the old one.",
+	},
+	{
+		cause:  model.CauseBadSignature,
+		advice: "The token was signed with a key that the server does not trust, often after a key rotation. Issue it again with the present key.",
+	},
+	{cause: model.CauseMalformed, advice: "Look at what the client sends: it may be cut off, or still in base64."},
+	{cause: model.CauseMissing, advice: "Check that the client has a token, and that no proxy drops its header."},
+	{cause: model.CauseRevoked, advice: "Its issuer withdrew the token, or the account is gone. Find out which, then give the client a new one."},
+	{
+		cause: model.CauseClockSkew, command: checkClock,
+		advice: "Bring the clocks of the issuer, the client and the server into step. Tokens that were issued while a clock was wrong must then be issued again.",
+	},
+	{
+		cause: model.CauseMunge, clues: []string{"encode failed", "Failed to access", "Failed to connect", "If munged is up"}, command: checkMunge,
+		advice: "No JWT is at fault: munged is stopped or too busy on the host that logged this. Start it; if it is running, give it more threads with --num-threads=10.",
+	},
+	{
+		cause: model.CauseMunge, clues: []string{"Invalid credential"}, command: "sudo sha256sum /etc/munge/munge.key",
+		advice: "No JWT is at fault: the two hosts use different munge keys. Compare munge.key on both, and restart munged wherever it was copied to.",
+	},
+	{
+		cause: model.CauseMunge, clues: []string{"Expired credential"}, command: checkClock,
+		advice: "No JWT is at fault: munge's credential for one message came too late. Compare the two hosts' clocks; if they agree, look at the receiver's load and the network.",
+	},
+	{
+		cause: model.CauseMunge, clues: []string{"Unauthorized credential"}, command: "scontrol show config | grep SlurmUser",
+		advice: "No JWT is at fault: the message was meant for another user. Check that SlurmUser has one UID on all hosts, and that each daemon runs as the user it should.",
+	},
+	{
+		cause: model.CauseMunge, command: checkMunge,
+		advice: "No JWT is at fault. Check that munged runs on both hosts with the same munge.key, was restarted after the key was copied, and that the clocks agree.",
+	},
+	{
+		cause: model.CauseCertificate, clues: []string{"unknown authority"},
+		advice: "No token is at fault, and a new one does not help. Add the certificate's authority to the trust of the program that logged this.",
+	},
+	{
+		cause:  model.CauseCertificate,
+		advice: "No token is at fault, and a new one does not help. Renew the certificate and restart what holds it; if it is not yet valid, correct the clock.",
+	},
+	{advice: "The refusing server's own log usually names the cause: add it. Do not assume expiry; a certificate, an audience or a policy gives the same words."},
+}
