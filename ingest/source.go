@@ -34,8 +34,26 @@ type Batch struct {
 	Backlog model.Span
 	// Gaps are spans newly found to have lost lines for good.
 	Gaps []model.Span
+	// Probe, unless nil, is a fresh look at the source without the line filter.
+	Probe *Probe
 	// Err is why the source cannot read at the moment; nil if it can.
 	Err error
+}
+
+// Probe tells a quiet program from a source that shows nothing at all.
+type Probe struct {
+	// Window is the time that was searched. It ends when the probe began.
+	Window model.Span
+	// Clusters lists every cluster that the source has ever shown, or has been
+	// told to expect. A source with no cluster label has one, named "".
+	Clusters []Heard
+}
+
+// Heard is when a cluster last logged anything.
+type Heard struct {
+	Cluster string
+	// Latest is zero if the cluster has no line in the probe's window.
+	Latest time.Time
 }
 
 // Entry is one line as a live source delivers it.

@@ -13,6 +13,23 @@ type Report struct {
 	Actions  []Action  `json:"actions"`
 	// Notes say what was assumed, skipped or left out.
 	Notes []string `json:"notes"`
+	// Instance is the live service that made the report; nil for any other.
+	Instance *Instance `json:"instance,omitempty"`
+}
+
+// Instance describes a running service.
+type Instance struct {
+	// Name is the actor of its actions. Each instance has a history of its own.
+	Name string `json:"name"`
+	// Cluster is the one whose Tokens it watches, if Connected.
+	Cluster   string `json:"cluster"`
+	Connected bool   `json:"connected"`
+	// Remediate is "off", "dry-run" or "on"; always "off" unless Connected.
+	Remediate string `json:"remediate"`
+	// Leading means that it is the one to repair and notify, as a lone instance is.
+	Leading bool `json:"leading"`
+	// Leader names the holder of the Lease; "" if there is none, or no election.
+	Leader string `json:"leader"`
 }
 
 // NewReport returns an empty report whose lists are not null.

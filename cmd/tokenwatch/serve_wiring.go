@@ -27,6 +27,15 @@ type servePlan struct {
 	// repair has no Config where there is no cluster.
 	repair remediate.Options
 	web    web.Options
+	// duties make the work that only the leader does, afresh for each of its terms.
+	duties []func(*service.Service) (duty, error)
+}
+
+// duty acts on reports until its context ends.
+type duty interface {
+	// Consider hands over the newest report. It must not block.
+	Consider(*model.Report)
+	Run(context.Context)
 }
 
 func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
@@ -53,7 +62,19 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if p.service.Sources, err = f.sources(logs.Rules.Literals(), log); err != nil {
 		return nil, err
 	}
-	return p, f.planCluster(p, log)
+	if err := f.planCluster(p, log); err != nil {
+		return nil, err
+	}
+	p.service.Annotators = append(p.service.Annotators, p.describe)
+	return p, nil
+}
+
+// describe says in a report which instance made it.
+func (p *servePlan) describe(r *model.Report) {
+	r.Instance = &model.Instance{Name: p.repair.Actor, Cluster: p.service.Cluster, Remediate: string(remediate.Off), Leading: true}
+	if p.repair.Config != nil {
+		r.Instance.Connected, r.Instance.Remediate = true, string(p.repair.Mode)
+	}
 }
 
 func (f *serveFlags) sources(literals []string, log *slog.Logger) ([]ingest.Source, error) {
@@ -99,6 +120,11 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 		return err
 	}
 	p.service.Watch, p.repair.Config = watch, config
+	p.duties = append(p.duties, func(live *service.Service) (duty, error) {
+		opts := p.repair
+		opts.Journal, opts.History = live.Journal, live.Latest().Actions
+		return remediate.New(opts)
+	})
 	return nil
 }
 
@@ -106,14 +132,13 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 func (p *servePlan) attach(live *service.Service) (service.Hooks, http.Handler, error) {
 	collector := metrics.New(live.Latest(), metrics.Options{Version: version, StoreError: live.StoreError})
 	hooks := service.Hooks{Observers: []func(*model.Report){collector.Observe}}
-	if p.repair.Config != nil {
-		p.repair.Journal, p.repair.History = live.Journal, live.Latest().Actions
-		repairer, err := remediate.New(p.repair)
+	for _, newDuty := range p.duties {
+		d, err := newDuty(live)
 		if err != nil {
 			return hooks, nil, err
 		}
-		hooks.Observers = append(hooks.Observers, repairer.Consider)
-		hooks.Workers = append(hooks.Workers, repairer.Run)
+		hooks.Observers = append(hooks.Observers, d.Consider)
+		hooks.Workers = append(hooks.Workers, d.Run)
 	}
 	p.web.Metrics = collector.Handler()
 	p.web.Report = func(_ context.Context, q web.Query) (*model.Report, error) { return live.Report(q.Window, q.Subject) }

@@ -47,6 +47,10 @@ func (s *Service) publish(evaluation detectors.Evaluation) *model.Report {
 	if s.watch != nil {
 		r.Sources = append(r.Sources, s.watch.describe())
 	}
+	for _, annotate := range s.opts.Annotators {
+		annotate(r)
+	}
+	next.notes = append(next.notes, r.Notes...)
 	r.Notes = orEmpty(slices.Concat(next.notes, cutNotes(s.history.findings.cut, s.history.actions.cut, maxRecent)))
 	s.latest.Store(next)
 	return r

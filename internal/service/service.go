@@ -51,6 +51,9 @@ type Options struct {
 	// Zone and Year are for stamps that lack them.
 	Zone *time.Location
 	Year int
+	// Annotators complete each report before it is published, with its Instance
+	// or with notes. They must not block, and may only append to its lists.
+	Annotators []func(*model.Report)
 	// Logger hears of failing log sources and a failing store; it may be nil.
 	Logger *slog.Logger
 }
