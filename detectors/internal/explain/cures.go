@@ -10,7 +10,7 @@ import (
 // cure is advice for the refusals that fit it. One cause has several: munge and
 // auth/slurm both suffer from clocks, and only some tokens are an operator's.
 type cure struct {
-	// cause and server, where set, must be the finding's; server is the start of its name.
+	// cause and server, where set, must be the finding's.
 	cause  model.Cause
 	server string
 	// clues, if any, are words of which the quoted lines must have one.
@@ -22,7 +22,7 @@ func (c *cure) fits(f *model.Finding) bool {
 	quoted := func(clue string) bool {
 		return slices.ContainsFunc(f.Evidence, func(e model.Evidence) bool { return strings.Contains(e.Text, clue) })
 	}
-	return (c.cause == "" || c.cause == f.Cause) && strings.HasPrefix(f.Subject.Controller, c.server) &&
+	return (c.cause == "" || c.cause == f.Cause) && (c.server == "" || strings.EqualFold(c.server, f.Subject.Controller)) &&
 		(c.clues == nil || slices.ContainsFunc(c.clues, quoted))
 }
 
@@ -97,23 +97,18 @@ var slurmCures = []cure{
 	},
 }
 
-var (
-	awsClues   = []string{"ExpiredToken", "security token included in the request"}
-	vaultClues = []string{"Error making API request", "Code: 403", "missing client token"}
-)
-
 var serverCures = []cure{
 	{
 		cause: model.CauseExpired, clues: []string{"oidc: ", "Token Expiry"},
 		advice: "This is an OIDC token, most often a person's login: log in again. If it keeps happening, check that the client can use its refresh token.",
 	},
 	{
-		cause: model.CauseExpired, clues: awsClues,
+		cause: model.CauseExpired, server: "AWS",
 		advice: "These are temporary AWS credentials. A person logs in again. A workload must fetch them anew, " +
 			"so look for a session token that was copied into a Secret or the environment, then restart it.",
 	},
 	{
-		cause: model.CauseExpired, clues: []string{"AADSTS"},
+		cause: model.CauseExpired, server: "Azure",
 		advice: "Microsoft Entra ID refused an old assertion. With workload identity, the client must read AZURE_FEDERATED_TOKEN_FILE anew each time; a restart helps until then.",
 	},
 	{
@@ -131,11 +126,11 @@ var serverCures = []cure{
 			"then restart the client, or make its token's Secret again.",
 	},
 	{
-		cause: model.CauseMissing, clues: vaultClues,
+		cause: model.CauseMissing, server: "vault",
 		advice: "Vault got no token. Check that the client's login succeeded, and that the path of its auth method is right.",
 	},
 	{
-		cause: model.CauseUnknown, clues: vaultClues,
+		cause: model.CauseUnknown, server: "vault",
 		advice: "Vault gives this answer for a lapsed token, a failed login and a policy that forbids the path. Vault's audit log tells them apart.",
 	},
 	{
@@ -143,7 +138,7 @@ var serverCures = []cure{
 		advice: "The token was issued for another audience, so a new one fails too. Make the audience that the client asks for the one that the server expects.",
 	},
 	{
-		cause: model.CauseUnknown, clues: []string{"Bad credentials", "could not refresh installation id"},
+		cause: model.CauseUnknown, server: "GitHub",
 		advice: "GitHub does not say why. Check whether the token expired or was revoked, or the app's key was replaced: the account's security log or the organisation's audit log shows that.",
 	},
 	{

@@ -18,6 +18,9 @@ func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
 	if slices.Contains(takers, r) {
 		return true, ""
 	}
+	if rec.Format == model.FormatPlain && notLogged(rec) {
+		return false, "it is taken for prose or source code, not for a log line"
+	}
 	if !m.fits(index, r) {
 		return false, m.misfit(index, r)
 	}
@@ -33,7 +36,7 @@ func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
 			return false, fmt.Sprintf("the earlier rule %q (%s) takes the line", t.ID, t.Where("id"))
 		}
 	}
-	return false, "an earlier rule takes the line"
+	return false, "it fits, but the rule was not tried on it"
 }
 
 func (s *Set) index(id string) int {
@@ -61,8 +64,8 @@ func (m *Matcher) misfit(index int, r *Rule) string {
 	has := func(path string) bool { return lookup(m.rec, path) != nil }
 	absent := slices.IndexFunc(r.Has, func(path string) bool { return !has(path) })
 	switch present := slices.IndexFunc(r.Lacks, has); {
-	case r.message != nil && !r.message.match(m.rec.Message, new(captures)):
-		return fmt.Sprintf("the line's message is %q, which does not fit %q", m.rec.Message, r.Message)
+	case r.message != nil && !r.message.match(m.message, new(captures)):
+		return fmt.Sprintf("the line's message is %q, which does not fit %q", m.message, r.Message)
 	case len(r.Contains) > 0 && !m.contains(index):
 		return fmt.Sprintf("the line contains none of %q", r.Contains)
 	case absent >= 0:
