@@ -14,6 +14,12 @@ import (
 //go:embed packs/*.yaml
 var packs embed.FS
 
+// parsedPacks only saves time: a pack that was edited since is read from its YAML.
+//
+//go:generate go run ./internal/parsepacks
+//go:embed packs.gob
+var parsedPacks []byte
+
 // maxEvidenceText bounds a quoted line, in bytes.
 const maxEvidenceText = 1500
 
@@ -30,7 +36,7 @@ type Rules struct{ set rule.Set }
 // before the built-in ones, and replaces one of the same id. An error names the
 // file and the line.
 func LoadRules(extra ...RuleFile) (*Rules, error) {
-	r := &Rules{}
+	r := &Rules{rule.Set{Parsed: rule.ReadParsed(parsedPacks)}}
 	for _, f := range extra {
 		if err := r.set.Add(f.Name, f.Data); err != nil {
 			return nil, err

@@ -91,6 +91,10 @@ var slurmCures = []cure{
 		advice: "The JWT is sound, so another like it fails too. Check that it names a user, that slurmctld's host knows that user, and that the request names no other.",
 	},
 	{
+		cause: model.CauseUnknown, clues: []string{"no key file loaded", "no jwks file loaded", "no support for alg=", "no kid in credential"},
+		advice: "slurmctld has no key for this kind of JWT, so another like it fails too. Check that AuthAltParameters has jwt_key for HS256, or jwks with the JWT's kid for RS256.",
+	},
+	{
 		cause: model.CauseUnknown,
 		advice: "An expired JWT, a wrong key, munge and a clock problem all end like this. The log of the daemon that refused, most often slurmctld's, " +
 			"names the cause in the line before \"has authentication error\": add it.",
@@ -106,6 +110,10 @@ var serverCures = []cure{
 		cause: model.CauseExpired, server: "AWS",
 		advice: "These are temporary AWS credentials. A person logs in again. A workload must fetch them anew, " +
 			"so look for a session token that was copied into a Secret or the environment, then restart it.",
+	},
+	{
+		cause: model.CauseUnknown, clues: []string{"Signature expired"}, command: checkClock,
+		advice: "This is the signature of one request, so new credentials do not help. The client's clock is behind, or the request hung for minutes before it arrived.",
 	},
 	{
 		cause: model.CauseExpired, server: "Azure",

@@ -95,6 +95,8 @@ func TestARefusalGetsTheCureForItsCause(t *testing.T) {
 		{"kube-apiserver", model.CauseUnknown, "Unauthorized", "Unable to authenticate the request"},
 		{"kube-apiserver", model.CauseUnknown, "oidc: expected audience", "another audience"},
 		{"kube-apiserver", model.CauseClockSkew, "token is not valid yet", "issued again"},
+		{"slurmctld", model.CauseUnknown, "auth_p_verify: no jwks file loaded", "no key for this kind"},
+		{"AWS", model.CauseUnknown, "Signature expired: 20260302T100450Z is now earlier than", "request hung"},
 		{"AWS", model.CauseExpired, "api error ExpiredToken", "AWS"},
 		{"Azure", model.CauseExpired, "AADSTS700024", "AZURE_FEDERATED_TOKEN_FILE"},
 		{"server", model.CauseExpired, "token is expired", "why it was not renewed"},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Set is the compiled rules, in the order in which they are tried.
@@ -12,6 +13,8 @@ type Set struct {
 	Credentials map[string]*Credential
 	// Literals has at least one string from every line that a rule can match.
 	Literals []string
+	// Parsed, if set before files are added, saves parsing those that it holds.
+	Parsed Parsed
 
 	shortlist *shortlist
 	// origins has every id, also those of built-in rules that were replaced.
@@ -34,9 +37,12 @@ func (s *Set) AddBuiltIn(name string, data []byte) error { return s.add(name, da
 func (s *Set) BuiltIn(r *Rule) bool { return s.origins[ruleKey{r.ID, true}] == r }
 
 func (s *Set) add(name string, data []byte, builtIn bool) error {
-	f, lines, problem := decode(data)
-	if problem != nil {
-		return fmt.Errorf("%s:%d: %s", name, problem.line, problem.text)
+	f, found := s.Parsed.find(data)
+	if !found {
+		var problem *fault
+		if f, _, problem = decode(data); problem != nil {
+			return fmt.Errorf("%s:%d: %s", name, problem.line, problem.text)
+		}
 	}
 	if len(f.Rules)+len(f.Credentials) == 0 {
 		return fmt.Errorf("%s:1: no rules; they go in a list under the key \"rules\"", name)
@@ -44,7 +50,7 @@ func (s *Set) add(name string, data []byte, builtIn bool) error {
 	if s.origins == nil {
 		s.origins, s.Credentials = map[ruleKey]*Rule{}, map[string]*Credential{}
 	}
-	in := locator{name, lines}
+	in := newLocator(name, data)
 	for i := range f.Credentials {
 		if p := s.addCredential(&f.Credentials[i], f.Credentials[:i]); p != nil {
 			return fmt.Errorf("%s: %s", in.item("credentials", i)(p.key), p.text)
@@ -109,7 +115,15 @@ func (s *Set) Index() {
 // locator finds lines in a rule file.
 type locator struct {
 	name  string
-	lines map[string]int
+	lines func() map[string]int
+}
+
+// newLocator parses the file only when asked for a line, which most runs never do.
+func newLocator(name string, data []byte) locator {
+	return locator{name, sync.OnceValue(func() map[string]int {
+		_, lines, _ := decode(data)
+		return lines
+	})}
 }
 
 // item returns a function that gives "file:line" of a key in the ith item of a
@@ -117,9 +131,9 @@ type locator struct {
 func (l locator) item(list string, i int) func(key string) string {
 	return func(key string) string {
 		path := fmt.Sprintf("%s[%d].%s", list, i, key)
-		for l.lines[path] == 0 && path != list {
+		for l.lines()[path] == 0 && path != list {
 			path = path[:strings.LastIndexAny(path, ".[")]
 		}
-		return fmt.Sprintf("%s:%d", l.name, l.lines[path])
+		return fmt.Sprintf("%s:%d", l.name, l.lines()[path])
 	}
 }
