@@ -125,7 +125,10 @@ func rewind(o *model.Object, findings []*model.Finding, lapses []model.Span, at 
 		o.State, o.Remark = model.StateHealthy, ""
 	}
 	if o.RearmedAt.After(at.Time) {
-		o.RearmedAt, o.ExpiresAt = model.Time{}, model.Time{}
+		o.RearmedAt = model.Time{}
+	}
+	if minted := o.ExpiresAt.Add(-time.Duration(o.LifetimeSeconds) * time.Second); minted.After(at.Time) {
+		o.ExpiresAt = model.Time{}
 	}
 	for _, f := range findings {
 		if !holds(f.Span()) || o.State == model.StatePaused {

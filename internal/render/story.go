@@ -136,8 +136,9 @@ func (p *page) evidence(f *model.Finding) {
 	if len(days) > 1 { // else the morning after would seem to come first
 		layout = "Jan _2 " + layout
 	}
+	previous := ""
 	for _, e := range shown {
-		place, hint := p.Place(e), ""
+		place, hint, gist := p.Place(e), "", view.Gist(e.Text)
 		place += pad(widest - columns(place) + 2).text
 		if !e.Time.IsZero() {
 			place += e.Time.UTC().Format(layout) + "  "
@@ -146,8 +147,16 @@ func (p *page) evidence(f *model.Finding) {
 			hint = "  ← no timer"
 		}
 		room := max(p.width-fieldWidth-columns(place), minQuote) - columns(hint)
-		p.line(label, cell{place, dim}, cell{shorten(view.Gist(e.Text), room), plain}, cell{hint, yellow})
-		label = pad(fieldWidth)
+		switch {
+		case columns(gist) <= room || f.Kind == model.KindStalledRefresh:
+			p.line(label, cell{place, dim}, cell{shorten(gist, room), plain}, cell{hint, yellow})
+		case gist == previous:
+			p.line(label, cell{place + "the same", dim})
+		default: // an error's cause can be anywhere in it, so it gets lines of its own
+			p.line(label, cell{strings.TrimSpace(place), dim})
+			p.wrap(pad(fieldWidth+2), shorten(gist, maxLongQuote), plain)
+		}
+		label, previous = pad(fieldWidth), gist
 	}
 	if left := len(f.Evidence) - len(shown); left > 0 {
 		p.line(label, cell{"… " + text.Count(left, "more line") + " in -o json", dim})
@@ -182,7 +191,8 @@ func (p *page) storyTable(stories []*view.Story) {
 			{s.Title(), plain}, {string(s.State), tint(s.Level())}, {strconv.Itoa(s.Stalls), plain}, {expired, plain}, {expiry, plain}, {place, dim},
 		})
 	}
-	p.table(rows)
+	p.table(rows[:1+min(len(stories), maxStories)])
+	p.omitted(len(stories)-maxStories, "more object")
 	if len(open) > 0 {
 		p.line()
 	}

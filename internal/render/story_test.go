@@ -74,3 +74,17 @@ func TestAStallOnTheLastLineShowsInTheTimeline(t *testing.T) {
 	f := viewtest.Stall(&o, 1440, 0)
 	expect(t, viewtest.Report([]model.Object{o}, f), []string{"─░ Dec 2 00:00"}, nil)
 }
+
+func TestALongErrorKeepsItsCause(t *testing.T) {
+	line := model.Evidence{Source: "api.log", Line: 1, Text: `E0204 13:21:09.000001       1 authentication.go:53] "Unable to authenticate the request" ` +
+		`err="[invalid bearer token, oidc: token is expired (Token Expiry: 2026-02-04 13:20:27 +0000 UTC), and more besides]"`}
+	r := viewtest.Report(nil, model.Finding{
+		Kind: model.KindAuthFailure, Severity: model.SeverityCritical, Ongoing: true, Count: 2,
+		Summary: "It refused 2 requests.", Evidence: []model.Evidence{line, line},
+	})
+	expect(t, r, []string{"invalid bearer token", "expired", "the same"}, []string{"authentication.go", "failed authentication"})
+}
+
+func TestAFleetDoesNotScrollTheVerdictAway(t *testing.T) {
+	expect(t, viewtest.Fleet(2000), []string{"slurm/app-00052", "1947 more objects"}, []string{"slurm/app-00053"})
+}

@@ -30,9 +30,12 @@ const (
 	maxEvidence  = 4
 	maxCommands  = 10
 	maxRows      = 40
+	maxStories   = 50
 	maxNames     = 6
 	// minQuote is the room that a quoted line gets, even on a narrow terminal.
 	minQuote = 42
+	// maxLongQuote is the room of one that is too long for that.
+	maxLongQuote = 300
 )
 
 // Text writes the report for a person: the verdict, the objects in trouble,

@@ -14,9 +14,14 @@ import (
 	"tokenwatch/model"
 )
 
-// lineHead matches the stamp and level that open a console, Slurm or klog line.
+// lineHead matches the stamp and level that open a console, Slurm, klog or logfmt line, and klog's caller.
 var lineHead = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(\[?\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)?\]?|[IWEF]\d{4} [\d:.]+ +\d+)\s+((INFO|ERROR|DEBUG)\s+)?`)
+	return regexp.MustCompile(`^(\[?\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)?\]?|[IWEF]\d{4} [\d:.]+ +\d+( \S+\.go:\d+\])?|time=("[^"]*"|\S+))\s+((INFO|ERROR|DEBUG|level=\w+)\s+)?`)
+})
+
+// stackTrace matches where a Go stack trace begins: at its heading, or else its first frame.
+var stackTrace = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\ngoroutine \d+ \[|[^\s}]+\n\s+\S+\.go:\d+`)
 })
 
 // InOrder returns the lines as the log had them.
@@ -44,6 +49,9 @@ func SetNoTimer(f *model.Finding, e model.Evidence) bool {
 func Gist(line string) string {
 	line = strings.TrimSpace(line)
 	rest := line[len(lineHead().FindString(line)):]
+	if at := stackTrace().FindStringIndex(rest); at != nil {
+		rest = strings.TrimSpace(rest[:at[0]])
+	}
 	if i := strings.IndexByte(rest, '{'); i >= 0 && strings.HasSuffix(rest, "}") {
 		if message, fields, err := gistFields([]byte(rest[i:])); err == nil {
 			rest = rest[:i] + " " + message + " " + strings.Join(fields, " ")
@@ -71,7 +79,7 @@ func gistFields(object []byte) (message string, fields []string, err error) {
 		switch name := string(key); name {
 		case "msg", "message":
 			message = value
-		case "level", "ts", "time", "logger", "caller", "stacktrace", "errorCauses", "reconcileID", "request",
+		case "level", "ts", "time", "logger", "caller", "file", "stacktrace", "errorCauses", "reconcileID", "request",
 			"controller", "controllerGroup", "controllerKind", "namespace", "name":
 		case "error", "err":
 			fields = append([]string{name + "=" + value}, fields...)

@@ -179,7 +179,11 @@ func (d *Digest) sayPast(v *Verdict) {
 			}
 		}
 	}
-	if refused > 0 {
+	// A lone burst that is already the headline has given its count.
+	told := slices.ContainsFunc(d.counted, func(f *model.Finding) bool {
+		return f.Kind == model.KindAuthFailure && f.Count == refused && f.Summary == v.Headline
+	})
+	if refused > 0 && (!told || bound != "") {
 		v.say(level(worst), "%s%s failed authentication.", bound, text.Count(refused, "request"))
 	}
 	// Whatever outranks all that has been said leads, so that the level is the log's worst.
