@@ -3,11 +3,10 @@ package ingest
 import (
 	"time"
 
+	"tokenwatch/ingest/internal/frame"
 	"tokenwatch/internal/stamp"
 	"tokenwatch/model"
 )
-
-const halfYear = 183 * 24 * time.Hour
 
 // calendar completes the stamps that lack a year or a zone.
 type calendar struct {
@@ -38,32 +37,57 @@ func (c *calendar) date(rec *model.Record, own *stamp.Stamp, outer time.Time) {
 	}
 }
 
+// resolve completes s. Each stamp becomes the neighbour of the next, so a log
+// without years may run on for any length of time.
 func (c *calendar) resolve(s *stamp.Stamp, outer time.Time) time.Time {
+	t := c.complete(s, outer)
+	// A year that only today's date suggests is no guide to the next stamp.
+	guessed := !s.HasYear && c.year == 0 && c.near.IsZero()
+	if !guessed && (!s.HasYear || c.year == 0) {
+		c.near = t
+	}
+	return t
+}
+
+func (c *calendar) complete(s *stamp.Stamp, outer time.Time) time.Time {
 	switch {
 	case s.HasYear:
-		t := s.Time(0, c.zone)
-		if c.year == 0 {
-			c.near = t
-		}
-		return t
+		return s.Time(0, c.zone)
 	case c.year != 0:
-		// The year given is the first line's; a log may run into the next.
-		t := s.Time(c.year, c.zone)
-		if c.near.IsZero() {
-			c.near = t
-		} else if c.near.Sub(t) > halfYear {
-			return s.Time(c.year+1, c.zone)
+		// The year given is the first line's, and no line is from an earlier one.
+		if !c.near.IsZero() {
+			if t := s.Near(c.near, c.zone); t.Year() > c.year {
+				return t
+			}
 		}
-		return t
+		return s.Time(c.year, c.zone)
 	case !outer.IsZero():
 		return s.Near(outer, c.zone)
 	}
 	if c.near.IsZero() && c.elsewhere != nil {
 		c.near = c.elsewhere()
 	}
-	if !c.near.IsZero() {
-		return s.Near(c.near, c.zone)
-	}
 	// A day's allowance covers a log written east of the assumed zone.
-	return s.Latest(time.Now().Add(24*time.Hour), c.zone)
+	tomorrow := time.Now().Add(24 * time.Hour)
+	if !c.near.IsZero() {
+		if t := s.Near(c.near, c.zone); !t.After(tomorrow) || c.near.After(tomorrow) {
+			return t
+		}
+	}
+	return s.Latest(tomorrow, c.zone)
+}
+
+// nearAfter returns the neighbour of the line that follows frames. It steps
+// through them, so the next chunk need not wait until they are all parsed.
+func (r *recorder) nearAfter(frames []frame.Frame) time.Time {
+	const steps, enough = 8, 512
+	before := r.calendar.near
+	for i := 1; i <= steps && len(frames) > 0; i++ {
+		f := frames[(len(frames)-1)*i/steps]
+		f.Text = f.Text[:min(len(f.Text), enough)]
+		r.records(&f, time.Time{}, func(*model.Record) {})
+	}
+	after := r.calendar.near
+	r.calendar.near = before
+	return after
 }

@@ -1,10 +1,20 @@
 package ingest
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 )
+
+// everyMonth returns klog lines from one February to the next.
+func everyMonth(each int) (text string) {
+	for month := 1; month <= 13; month++ {
+		text += strings.Repeat(fmt.Sprintf("I%02d04 10:00:00.000000 1 a.go:1] x\n", month%12+1), each)
+	}
+	return text
+}
 
 func TestDating(t *testing.T) {
 	const (
@@ -30,6 +40,10 @@ func TestDating(t *testing.T) {
 		{"year of another input", february, Options{Neighbour: neighbour}, "2020-02-04 10:00:00 year zone"},
 		{"given year", february + november, Options{Year: 2022}, "2022-11-30 10:00:00 year zone"},
 		{"into the next year", november + february, Options{Year: 2022}, "2023-02-04 10:00:00 year zone"},
+		{"a year after the only date", slurm + "\n" + everyMonth(1), Options{}, "2026-02-04 10:00:00 year zone"},
+		{"the same, over many chunks", slurm + "\n" + everyMonth(2000), Options{}, "2026-02-04 10:00:00 year zone"},
+		{"a year after the given one", everyMonth(1), Options{Year: 2022}, "2023-02-04 10:00:00 year zone"},
+		{"not into the future", "[1999-11-30T10:00:00] x\n" + february, Options{}, "1999-02-04 10:00:00 year zone"},
 		// The clock of synctest stands at the start of 2000.
 		{"never in the future", february, Options{}, "1999-02-04 10:00:00 year zone"},
 		{"today, further east", "Jan  1 09:00:00 host a[1]: x", Options{}, "2000-01-01 09:00:00 year zone"},

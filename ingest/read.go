@@ -109,10 +109,13 @@ func (r *reading) work(worker Worker) {
 		if r.lines.frame(&c); c.first {
 			r.near = r.firstDate(c.frames)
 		}
-		rec.calendar.near = r.near
+		near := r.near
+		rec.calendar.near = near
+		r.near = rec.nearAfter(c.frames)
 		close(own.framed)
 
 		firstTick, lastTick := r.ticks(rec, c.frames)
+		rec.calendar.near = near
 		for i := range c.frames {
 			if f := &c.frames[i]; i == firstTick || i == lastTick || rec.wanted(f) {
 				rec.records(f, time.Time{}, emit)

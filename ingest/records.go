@@ -88,6 +88,13 @@ func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model
 		if len(rest) == 0 {
 			return timed
 		}
+		// A prefix's time is the first record's, and says nothing of the zone of those run on after it.
+		if wrapped && r.parser.Stamped {
+			wrapped, collected = false, time.Time{}
+			if r.calendar.near.IsZero() {
+				r.calendar.near = rec.Time
+			}
+		}
 	}
 }
 

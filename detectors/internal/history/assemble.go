@@ -35,6 +35,7 @@ func Assemble(logs []*Log, now fold.Instant) Assembly {
 	var latest fold.Instant
 	for _, l := range logs {
 		l.orient()
+		l.dropCopies()
 		latest = max(latest, l.To)
 		for _, p := range l.order {
 			t := track(p.track)

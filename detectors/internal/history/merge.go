@@ -11,7 +11,7 @@ import (
 // combine joins the histories of one track that belong together.
 func combine(track fold.Track, parts []*History) []*History {
 	slices.SortStableFunc(parts, func(a, b *History) int {
-		return cmp.Or(cmp.Compare(a.first(), b.first()), cmp.Compare(a.Last(), b.Last()))
+		return cmp.Or(cmp.Compare(a.first(), b.first()), cmp.Compare(a.Last(), b.Last()), cmp.Compare(a.log.From, b.log.From))
 	})
 	var whole []*History
 	for _, part := range parts {

@@ -67,9 +67,33 @@ func (l *Log) orient() {
 	l.runs = runsOf(l.marks)
 }
 
+// dropCopies keeps one copy of a log that was pasted several times. A piece too
+// short to show that by itself goes by the others.
+func (l *Log) dropCopies() {
+	copies := 1
+	var unproven []*piece
+	for _, p := range l.order {
+		if n := period(p.steps); n < len(p.steps) {
+			copies, p.steps = max(copies, len(p.steps)/n), p.steps[:n]
+		} else {
+			unproven = append(unproven, p)
+		}
+	}
+	for _, p := range unproven {
+		if n := len(p.steps) / copies; copies > 1 && n > 0 && repeats(p.steps, n) {
+			p.steps = p.steps[:n]
+		}
+	}
+}
+
+// repeats reports whether steps are their first n, over and over.
+func repeats(steps []fold.Step, n int) bool {
+	return len(steps)%n == 0 && slices.EqualFunc(steps[n:], steps[:len(steps)-n], sameLine)
+}
+
 // split cuts a piece wherever its time jumps back.
 func (p *piece) split(l *Log) []*History {
-	steps := p.steps[:period(p.steps)]
+	steps := p.steps
 	var cuts []int
 	for i := 1; i < len(steps); i++ {
 		if steps[i-1].At.Sub(steps[i].At) > jump {
@@ -110,7 +134,7 @@ func period(steps []fold.Step) int {
 		last := &steps[n-1]
 		firstID = cmp.Or(firstID, last.Pass)
 		distinct = distinct || last.At != steps[0].At || last.Pass != 0 && (last.Pass != firstID || last.Kind.Reconcile())
-		if distinct && sameLine(steps[0], steps[n]) && len(steps)%n == 0 && slices.EqualFunc(steps[n:], steps[:len(steps)-n], sameLine) {
+		if distinct && sameLine(steps[0], steps[n]) && repeats(steps, n) {
 			return n
 		}
 	}

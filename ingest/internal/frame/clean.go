@@ -2,14 +2,14 @@ package frame
 
 import "bytes"
 
-// clean removes what a terminal adds: colour codes, a carriage return, and the
-// right edge of a box.
+// clean removes what an editor or a terminal adds: a byte order mark, colour
+// codes, a carriage return, and the right edge of a box.
 func clean(b []byte) []byte {
-	if bytes.IndexByte(b, 0x1b) >= 0 {
-		b = withoutColour(b)
+	if hasPrefix(b, "\uFEFF") {
+		b = b[len("\uFEFF"):]
 	}
-	for len(b) > 0 && b[len(b)-1] == '\r' {
-		b = b[:len(b)-1]
+	if b = withoutReturn(b); bytes.IndexByte(b, 0x1b) >= 0 {
+		b = withoutReturn(withoutColour(b))
 	}
 	end := bytes.TrimRight(b, " ")
 	if len(end) == 0 {
@@ -29,6 +29,13 @@ func clean(b []byte) []byte {
 	return b
 }
 
+func withoutReturn(b []byte) []byte {
+	for len(b) > 0 && b[len(b)-1] == '\r' {
+		b = b[:len(b)-1]
+	}
+	return b
+}
+
 // withoutColour drops control sequences of the form ESC [ parameters letter.
 func withoutColour(b []byte) []byte {
 	out := make([]byte, 0, len(b))
@@ -41,6 +48,9 @@ func withoutColour(b []byte) []byte {
 		for n < len(after) && after[n] >= 0x20 && after[n] < 0x40 {
 			n++
 		}
-		b = after[min(n+1, len(after)):]
+		if n == len(after) { // the rest of it may be in the line's next part
+			return append(out, b[len(before):]...)
+		}
+		b = after[n+1:]
 	}
 }

@@ -119,7 +119,14 @@ func (e *envelope) payload() []byte {
 }
 
 func holdsEntry(escaped []byte) bool {
-	return hasPrefix(escaped, `{\"`) || parse.Head(bytes.ReplaceAll(escaped[:min(len(escaped), 96)], []byte(`\t`), []byte("\t"))) != ""
+	if hasPrefix(escaped, `{\"`) || hasPrefix(escaped, `\u001b[`) {
+		return true
+	}
+	start := escaped[:min(len(escaped), 96)]
+	if bytes.Contains(start, []byte(`\t`)) {
+		start = bytes.ReplaceAll(start, []byte(`\t`), []byte("\t"))
+	}
+	return parse.Head(start) != "" || stampPrefix(start) > 0
 }
 
 // objects unwraps a run of JSON objects, if the first is an envelope.
@@ -184,12 +191,24 @@ func (l *layer) keyValue(f *Frame) bool {
 	}
 	var p parse.Parser
 	rec := p.Pairs(f.Text)
-	text, ok := rec.Field("log")
-	if ok {
-		at, _ := rec.Field("time")
-		l.enter(Frame{Text: text, Stamp: either(at, f.Stamp), Stream: f.Stream, Line: f.Line})
+	// Of records that are run together, each has its time on the same side of its text.
+	var texts, times [][]byte
+	for _, field := range rec.Fields {
+		switch string(field.Key) {
+		case "log":
+			texts = append(texts, field.Value)
+		case "time":
+			times = append(times, field.Value)
+		}
 	}
-	return ok
+	for i, text := range texts {
+		inner := f.inside(text)
+		if len(times) == len(texts) {
+			inner.Stamp = times[i]
+		}
+		l.enter(inner)
+	}
+	return len(texts) > 0
 }
 
 func unescape(b []byte) []byte {

@@ -8,6 +8,8 @@ package frame
 import (
 	"bytes"
 	"math"
+	"slices"
+	"unicode/utf8"
 
 	"tokenwatch/ingest/internal/parse"
 )
@@ -125,6 +127,9 @@ func (l *layer) line(in *Frame) {
 	in.Text = clean(in.Text)
 	var next prefixed
 	next.peel(in)
+	if next.width = len(next.raw); next.width >= l.widest && l.widest <= maxWrap {
+		next.width = utf8.RuneCount(next.raw)
+	}
 	if l.held.active && l.held.continues(&next, l.widest) {
 		if l.held.complete() {
 			l.flush()
@@ -140,10 +145,10 @@ func (l *layer) line(in *Frame) {
 		next.Stamp, next.Stream = either(next.Stamp, l.caption.Stamp), either(next.Stream, l.caption.Stream)
 		l.caption = Frame{}
 	}
-	if next.starts {
-		l.widest = max(l.widest, len(next.raw))
+	if next.starts || l.table.known() {
+		l.widest = max(l.widest, next.width)
 	}
-	l.held.begin(&next, l.table.known())
+	l.held.begin(&next, &l.table)
 }
 
 // captionLine takes a line that held nothing but prefixes.
@@ -170,6 +175,8 @@ func (l *layer) flush() {
 	case h.shape == manifest:
 		l.manifest(&h.Frame)
 	case l.depth < maxLayers && l.unwrap(h):
+	case l.depth < maxLayers && h.rejoined && h.format == "" && h.shape != row:
+		l.enter(h.inside(slices.Concat(h.prefix, h.Text)))
 	default:
 		if h.format != "" {
 			l.lastStart = h.Text[:min(len(h.Text), 96)]

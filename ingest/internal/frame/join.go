@@ -18,12 +18,8 @@ const (
 	row                   // a CSV row, whose cells may hold line ends
 )
 
-const (
-	// minWrap is the narrowest terminal taken to have wrapped a line.
-	minWrap = 40
-	// maxLoose bounds an entry that is joined on guesswork.
-	maxLoose = 1 << 20
-)
+// maxLoose bounds an entry that is joined on guesswork.
+const maxLoose = 1 << 20
 
 // held is the entry that the next line may continue.
 type held struct {
@@ -33,19 +29,23 @@ type held struct {
 	shape  shape
 	format model.Format
 	prefix []byte
+	table  *table // of a row
 	// width is the length of its first line, and last that of its latest.
 	width, last                  int
 	starts, cri, partial, stderr bool
+	// rejoined means that a terminal had wrapped it, perhaps within a prefix.
+	rejoined bool
+	lines    int
 
 	nest    parse.Nesting
 	scanned int
 }
 
-func (h *held) begin(first *prefixed, inTable bool) {
+func (h *held) begin(first *prefixed, table *table) {
 	h.Frame, h.active, h.owned, h.shape, h.format = first.Frame, true, false, single, first.format
-	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], len(first.raw), len(first.raw)
+	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
 	h.starts, h.cri, h.partial, h.stderr = first.starts, first.cri, first.partial, first.stderr
-	h.nest, h.scanned = parse.Nesting{}, 0
+	h.nest, h.scanned, h.rejoined, h.lines = parse.Nesting{}, 0, false, 1
 	if h.format != "" || h.cri {
 		return
 	}
@@ -54,8 +54,8 @@ func (h *held) begin(first *prefixed, inTable bool) {
 		h.Text, h.shape, h.format = text[len(text)-1:], pretty, model.FormatJSON
 	case startsManifest(text):
 		h.shape = manifest
-	case inTable:
-		h.shape = row
+	case table.known():
+		h.shape, h.table = row, table
 	case hasPrefix(text, `"`) || hasPrefix(text, `[{"`):
 		h.starts = true
 	}
@@ -63,10 +63,11 @@ func (h *held) begin(first *prefixed, inTable bool) {
 
 // continues appends next to the entry, if it belongs to it.
 func (h *held) continues(next *prefixed, widest int) bool {
-	if h.shape == single && next.starts && !h.wrappedAtHead(next) || len(h.Text)+len(next.raw) > MaxSize {
+	if h.shape == single && next.starts && !h.wrappedAtHead(next, widest) || len(h.Text)+len(next.raw) > MaxSize {
 		return false
 	}
-	if h.Stream != nil && next.Stream != nil && !bytes.Equal(h.Stream, next.Stream) {
+	if h.Stream != nil && next.Stream != nil && !bytes.Equal(h.Stream, next.Stream) && !h.wrappedAtHead(next, widest) &&
+		(!h.fills(next, widest) || h.repeatsStart(next) || h.namesAnother(next)) {
 		return false // another writer's line
 	}
 	body := next.body
@@ -80,7 +81,15 @@ func (h *held) continues(next *prefixed, widest int) bool {
 	case manifest:
 		return continuesManifest(h.Text, body) && h.append("\n", body)
 	case row:
-		return bytes.Count(h.Text, []byte(`"`))%2 == 1 && len(h.Text) < maxLoose && h.append("\n", body)
+		if len(h.Text) > maxLoose {
+			return false
+		}
+		wrapped := h.wrappedRow(next, widest)
+		if h.last = next.width; wrapped {
+			h.rejoined = true
+			return h.append("", h.tail(next))
+		}
+		return bytes.Count(h.Text, []byte(`"`))%2 == 1 && h.append("\n", body)
 	case stack:
 		return !next.starts && len(next.Text) > 0 && len(h.Text) < maxLoose && h.append("\n", body)
 	}
@@ -91,10 +100,13 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 	if len(h.Text) > maxLoose || startsManifest(next.Text) || string(next.Text) == "{" {
 		return false
 	}
-	wrapped := h.starts && h.last == h.width && h.width >= max(widest, minWrap) && len(next.raw) <= h.width && len(body) > 0
-	h.last = len(next.raw)
+	wrapped := h.starts && h.fills(next, widest)
+	if h.last = next.width; wrapped {
+		body = h.tail(next)
+		wrapped = len(body) > 0
+	}
 	switch {
-	case h.format == model.FormatJSON:
+	case h.holdsJSON():
 		return h.open() && !looksLikePrompt(next.Text) && h.append("", body)
 	case hasPrefix(body, "goroutine ") && (h.starts || isCrash(h.Text)):
 		h.shape = stack
@@ -103,7 +115,8 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 		return h.append("\n", body)
 	case h.format == model.FormatKlog && hasPrefix(body, "Trace["):
 		return h.append("\n", body)
-	case wrapped && !standsAlone(body) && !siblings(h.Text, body) && !indentedDetail(body):
+	case wrapped && !standsAlone(body) && (h.rejoined || !siblings(h.Text, body)) && (!indentedDetail(body) || h.headless()):
+		h.rejoined = true
 		return h.append("", body)
 	case (h.format == model.FormatConsole || h.format == model.FormatKlog) && len(body) > 0 && isBlank(body[0]):
 		return h.append("\n", body)
@@ -111,17 +124,9 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 	return false
 }
 
-// wrappedAtHead sees through a wrap that fell just before something like a
-// head: a nested object, or a quoted time.
-func (h *held) wrappedAtHead(next *prefixed) bool {
-	if h.last != h.width || len(next.raw) > h.width || next.cri || len(h.Text) < 8 || h.Text[len(h.Text)-1] == '}' {
-		return false
-	}
-	if next.format == model.FormatJSON && !bytes.HasPrefix(next.Text, h.Text[:8]) {
-		last := bytes.TrimRight(h.Text, " ")
-		return bytes.HasSuffix(last, []byte(`":`)) || bytes.HasSuffix(last, []byte("=")) || h.format == model.FormatConsole && isBlank(h.Text[len(h.Text)-1])
-	}
-	return false
+// headless reports whether the entry has not got past its head, whose padding is no indentation.
+func (h *held) headless() bool {
+	return h.format == "" || h.format == model.FormatKlog && !bytes.Contains(h.Text, []byte("] "))
 }
 
 // open reports whether the entry's JSON still lacks its end. Of several records
@@ -130,6 +135,9 @@ func (h *held) open() bool {
 	for h.scanned < len(h.Text) {
 		if !h.nest.Open() {
 			i := bytes.IndexByte(h.Text[h.scanned:], '{')
+			if h.scanned == 0 && h.Text[0] == '[' {
+				i = 0
+			}
 			if i < 0 {
 				break
 			}
@@ -146,21 +154,29 @@ func (h *held) append(separator string, text []byte) bool {
 	if !h.owned {
 		h.Text, h.owned = bytes.Clone(h.Text), true
 	}
-	h.Text = append(append(h.Text, separator...), text...)
+	h.Text, h.lines = append(append(h.Text, separator...), text...), h.lines+1
 	return true
 }
 
 // standsAlone knows the lines that have no head, yet are not the tail of another.
 func standsAlone(b []byte) bool {
-	return isCrash(b) || looksLikePrompt(b) || hasPrefix(b, "slurmctld: ") || hasPrefix(b, "slurmrestd: ") ||
-		hasPrefix(b, `"`) && bytes.HasSuffix(b, []byte(`"`)) && parse.Head(b[1:]) != "" || hasPrefix(b, `"{`)
+	return isCrash(b) || looksLikePrompt(b) || hasPrefix(b, "slurmctld: ") || hasPrefix(b, "slurmrestd: ")
 }
 
 // siblings reports whether two lines begin alike, or are each one quoted string.
 // They may be of one length by no terminal's doing.
 func siblings(a, b []byte) bool {
 	const alike = 12
-	return len(a) >= alike && bytes.HasPrefix(b, a[:alike]) || isQuoted(a) && isQuoted(b)
+	return len(a) >= alike && bytes.HasPrefix(b, a[:alike]) || isString(a) && isString(b)
+}
+
+// isString reports whether b is one whole JSON string or CSV cell.
+func isString(b []byte) bool {
+	if !isQuoted(b) {
+		return false
+	}
+	end := len(bytes.TrimRight(b, ", ")) - 1
+	return closingQuote(b, false) == end || closingQuote(b, true) == end
 }
 
 func isQuoted(b []byte) bool {

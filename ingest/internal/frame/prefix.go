@@ -12,11 +12,16 @@ import (
 type prefixed struct {
 	Frame
 	raw []byte
+	// width is raw's length, in characters if it could be a terminal's widest line.
+	width int
 	// body is Text with its indentation.
 	body   []byte
 	format model.Format
 	// starts means that the line looks like the first of an entry.
 	starts, stamped bool
+	// syslog means that the last prefix was a time as syslog writes it. After any
+	// other, two words and a colon are the message's own.
+	syslog bool
 	// cri marks a container runtime's line, and partial one that the next goes on from.
 	cri, partial, stderr bool
 }
@@ -31,6 +36,10 @@ func (p *prefixed) peel(in *Frame) {
 			return
 		}
 		if len(p.Text) == 0 || p.runtimeTag() {
+			return
+		}
+		if beginsQuoted(p.Text) {
+			p.starts = true
 			return
 		}
 		n := p.prefix(p.Text)
@@ -63,6 +72,7 @@ func (p *prefixed) prefix(b []byte) int {
 	}
 	if n := stampPrefix(b); n > 0 {
 		p.Stamp, p.starts, p.stamped = b[:n], true, true
+		p.syslog = b[n-1] != 'Z' && (b[0] >= 'A' || bytes.IndexByte(b[:n], ' ') < 0)
 		return n
 	}
 	n, stream := labelSet(b)
@@ -70,8 +80,9 @@ func (p *prefixed) prefix(b []byte) int {
 		n, stream = grepPrefix(b)
 	}
 	if n == 0 {
-		n, stream = names(b, p.stamped)
+		n, stream = names(b, p.syslog)
 	}
+	p.syslog = p.syslog && n == 0
 	if len(stream) > 0 {
 		p.Stream = stream
 		p.starts = p.starts || b[0] == '{'
@@ -162,7 +173,7 @@ func grepPrefix(b []byte) (n int, stream []byte) {
 // names reads the words that tools put before a line to say who wrote it:
 // "host prog[12]:", "service |", "[pod/name/container]", "pod container".
 // Bare words count only before something that begins an entry.
-func names(b []byte, afterStamp bool) (n int, stream []byte) {
+func names(b []byte, syslog bool) (n int, stream []byte) {
 	for words := range 3 {
 		rest := trimLeft(b[n:])
 		length := 0
@@ -174,7 +185,7 @@ func names(b []byte, afterStamp bool) (n int, stream []byte) {
 		}
 		word, after := rest[:length], trimLeft(rest[length:])
 		n = len(b) - len(rest) + length
-		tagged := bytes.HasSuffix(word, []byte("]:")) && word[0] != '[' && !hasPrefix(word, "Trace[") || afterStamp && words == 1 && word[length-1] == ':'
+		tagged := bytes.HasSuffix(word, []byte("]:")) && word[0] != '[' && !hasPrefix(word, "Trace[") || syslog && words == 1 && word[length-1] == ':'
 		switch {
 		case digits(word) == n && beginsEntry(after): // a line number
 			return n, nil
@@ -190,8 +201,11 @@ func names(b []byte, afterStamp bool) (n int, stream []byte) {
 }
 
 func beginsEntry(b []byte) bool {
-	return len(b) > 0 && (parse.Head(b) != "" || string(b) == "{" || stampPrefix(b) > 0 && len(b) > stampPrefix(b))
+	return len(b) > 0 && (parse.Head(b) != "" || string(b) == "{" || stampPrefix(b) > 0 && len(b) > stampPrefix(b) || beginsQuoted(b))
 }
+
+// beginsQuoted reports whether b starts with an entry inside a JSON string.
+func beginsQuoted(b []byte) bool { return b[0] == '"' && holdsEntry(b[1:]) }
 
 var nameByte = func() (table [256]bool) {
 	for _, c := range []byte("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/@~") {

@@ -84,22 +84,53 @@ func (l *layer) tableRow(f *Frame) bool {
 	return true
 }
 
-// quoted unwraps a line that is one CSV cell or one JSON string.
+// quoted unwraps a line of CSV cells or JSON strings.
 func (l *layer) quoted(f *Frame) bool {
 	if !isQuoted(f.Text) {
 		return false
 	}
-	b := bytes.TrimRight(f.Text, ", ")
-	b = b[1 : len(b)-1]
-	quotes := bytes.Count(b, []byte(`"`))
-	switch {
-	case quotes > 0 && quotes == 2*bytes.Count(b, []byte(`""`)):
-		b = bytes.ReplaceAll(b, []byte(`""`), []byte(`"`))
-	case quotes == bytes.Count(b, []byte(`\"`)):
-		b = unescape(b)
-	default:
-		return false
+	var texts [][]byte
+	for b := f.Text; len(b) > 0; {
+		text, rest, ok := unquote(b)
+		// Several quoted words are more likely a message than a log.
+		if !ok || len(texts) == 0 && len(rest) > 0 && !holdsEntry(b[1:]) && !beginsEntry(text) {
+			return false
+		}
+		texts, b = append(texts, text), rest
 	}
-	l.enter(f.inside(b))
+	for _, text := range texts {
+		l.enter(f.inside(text))
+	}
 	return true
+}
+
+// unquote reads the string that b starts with, whether its own quotes are
+// doubled or escaped. It must be followed by another, or by nothing.
+func unquote(b []byte) (text, rest []byte, ok bool) {
+	for _, doubled := range [...]bool{false, true} {
+		end := closingQuote(b, doubled)
+		if end < 0 {
+			continue
+		}
+		if rest = bytes.TrimLeft(b[end+1:], ", "); len(rest) > 0 && (rest[0] != '"' || b[end+1] == '"') {
+			continue
+		}
+		if doubled {
+			return bytes.ReplaceAll(b[1:end], []byte(`""`), []byte(`"`)), rest, true
+		}
+		return unescape(b[1:end]), rest, true
+	}
+	return nil, nil, false
+}
+
+func closingQuote(b []byte, doubled bool) int {
+	for i := 1; i < len(b); i++ {
+		switch {
+		case doubled && hasPrefix(b[i:], `""`) || !doubled && b[i] == '\\':
+			i++
+		case b[i] == '"':
+			return i
+		}
+	}
+	return -1
 }

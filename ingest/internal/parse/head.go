@@ -96,16 +96,16 @@ func NextHead(b []byte) int {
 		var found bool
 		switch rest, before := b[i:], b[i-1]; rest[0] {
 		case '{':
-			found = startsJSONRecord(rest)
+			found = startsJSONRecord(rest) || isSpace(before) && holdsLevelAndMessage(rest)
 		case '[':
 			n := s.Parse(rest[1:])
 			found = n > 0 && hasPrefix(rest[1+n:], "] ")
 		case 'I', 'W', 'E', 'F':
 			found = isKlog(rest)
 		case '1', '2':
-			found = (isSpace(before) || before == '}') && Head(rest) == model.FormatConsole
+			found = (isSpace(before) || before == '}' || before == ':') && Head(rest) == model.FormatConsole
 		case opener[0]:
-			found = (isSpace(before) || before == '"') && hasPrefix(rest, opener) && startsLogfmtRecord(rest)
+			found = (isSpace(before) || before == '"' || before == ':') && hasPrefix(rest, opener) && startsLogfmtRecord(rest)
 		}
 		if found {
 			return i
@@ -123,6 +123,25 @@ func startsJSONRecord(b []byte) bool {
 		}
 	}
 	return false
+}
+
+// holdsLevelAndMessage knows the records whose keys are sorted, as logrus's are,
+// or that were pretty-printed.
+func holdsLevelAndMessage(b []byte) bool {
+	if !hasPrefix(trimLeft(b[1:]), `"`) || ConsoleFields(b) {
+		return false
+	}
+	var nest Nesting
+	b = b[:nest.Scan(b[:min(len(b), 2048)])]
+	has := func(key string) bool { return bytes.Contains(b, []byte(key)) }
+	return has(`"level":`) && has(`"msg":`) || has(`"@level":`) && has(`"@message":`)
+}
+
+// ConsoleFields reports whether b starts as the fields of a console line do:
+// with no space after the brace, and one after the colon. It may be cut short.
+func ConsoleFields(b []byte) bool {
+	colon := bytes.IndexByte(b[:min(len(b), 64)], ':')
+	return hasPrefix(b, `{"`) && (colon < 0 || colon == len(b)-1 || b[colon+1] == ' ')
 }
 
 // startsLogfmtRecord tells a logger's first key from a field of the same name,

@@ -31,6 +31,9 @@ func (p *Parser) Next(text []byte) (rest []byte) {
 	if rec.Format == model.FormatJSON {
 		n := p.json(text)
 		rec.Text = text[:n]
+		if text[1] == ' ' {
+			p.closeUp()
+		}
 		p.liftFields()
 		return bytes.TrimLeft(text[n:], " \t\r\n,]")
 	}
@@ -51,6 +54,18 @@ func (p *Parser) Next(text []byte) (rest []byte) {
 	}
 	rec.Cut = rec.Cut || markedCut(rec.Text)
 	return text[n:]
+}
+
+// closeUp drops the indentation that opens each nested object of pretty JSON
+// whose line ends were lost.
+func (p *Parser) closeUp() {
+	for i := range p.Record.Fields {
+		if f := &p.Record.Fields[i]; hasPrefix(f.Value, "{ ") {
+			from := len(p.scratch)
+			p.scratch = append(append(p.scratch, '{'), trimLeft(f.Value[1:])...)
+			f.Value = p.scratch[from:]
+		}
+	}
 }
 
 // markedCut knows the > that less(1) puts on the lines it chops, and the dots

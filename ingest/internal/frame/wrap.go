@@ -1,0 +1,175 @@
+package frame
+
+import (
+	"bytes"
+
+	"tokenwatch/ingest/internal/parse"
+	"tokenwatch/model"
+)
+
+const (
+	// minWrap is the narrowest terminal taken to have wrapped a line.
+	minWrap = 40
+	// maxWrap is the widest in which characters are counted, not bytes.
+	maxWrap = 320
+)
+
+// fills reports whether the entry's lines so far have all reached the edge of
+// a terminal that next fits in. No line that began an entry is wider than that.
+func (h *held) fills(next *prefixed, widest int) bool {
+	return h.last == h.width && h.width >= max(widest, minWrap) && next.width <= h.width
+}
+
+// tail returns next as the rest of a wrapped line. A wrap falls anywhere, so
+// what looks like a prefix is one only if the first line has its like.
+func (h *held) tail(next *prefixed) []byte {
+	if rest, same := bytes.CutPrefix(next.raw, h.prefix); same {
+		return rest
+	}
+	margin := h.prefix[:marginOf(h.prefix)]
+	own := next.raw[:len(next.raw)-len(next.body)]
+	rest, indented := bytes.CutPrefix(next.raw, margin)
+	if !indented || len(own) > len(margin) && beginAlike(h.prefix, own) && h.ownsPrefix(next, own[len(margin):]) {
+		return next.body
+	}
+	return rest
+}
+
+// ownsPrefix tells a prefix from a piece of a time, which looks like grep's "file:12:".
+func (h *held) ownsPrefix(next *prefixed, prefix []byte) bool {
+	if n := digits(prefix); n > 0 && hasPrefix(prefix[n:], ":") {
+		first := h.prefix[marginOf(h.prefix):]
+		return prefix[0] != '0' && number(prefix[:n]) == number(first[:digits(first)])+h.lines
+	}
+	return isBlank(prefix[len(prefix)-1]) || next.Stream != nil && bytes.Equal(h.Stream, next.Stream)
+}
+
+func number(digits []byte) (n int) {
+	for _, c := range digits {
+		n = n*10 + int(c-'0')
+	}
+	return n
+}
+
+// marginOf returns the length of a line's indentation and quote marks.
+func marginOf(b []byte) int {
+	rest := trimLeft(b)
+	for len(rest) > 0 && decoration(rest) > 0 {
+		rest = trimLeft(rest[decoration(rest):])
+	}
+	return len(b) - len(rest)
+}
+
+// beginAlike reports whether a begins with start, but for their numbers.
+func beginAlike(a, start []byte) bool {
+	for len(a) > 0 && len(start) > 0 {
+		i, j := digits(a), digits(start)
+		if i == 0 || j == 0 {
+			if i, j = 1, 1; a[0] != start[0] {
+				return false
+			}
+		}
+		a, start = a[i:], start[j:]
+	}
+	return len(start) == 0
+}
+
+// repeatsStart reports whether next begins as the entry's first line did.
+func (h *held) repeatsStart(next *prefixed) bool {
+	const enough = 12
+	var buf [2 * maxMargin]byte
+	n := copy(buf[:], h.prefix)
+	n += copy(buf[n:], h.Text)
+	margin := min(marginOf(h.prefix), maxMargin)
+	if len(next.raw) < margin+enough || len(h.prefix) > margin && len(next.raw)-len(next.Text) <= margin {
+		return false
+	}
+	// Only a line number grows; any other shorter number is the end of a longer one.
+	first, start := buf[min(margin, n):n], next.raw[margin:]
+	if i := digits(first); i != digits(start) && !hasPrefix(first[i:], ":") {
+		return false
+	}
+	return beginAlike(buf[:n], next.raw[:margin+enough])
+}
+
+// maxMargin is more indentation than a quoted log is given.
+const maxMargin = 32
+
+// wrappedAtHead sees through a wrap that fell just before something like a
+// head: a nested object, a quoted time, or the line that an envelope carries.
+func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
+	if !h.fills(next, widest) || len(h.Text) < 8 {
+		return false
+	}
+	switch text := h.Text; {
+	case h.holdsJSON() && !loggersOwn(text) && isEnvelope(text):
+		return h.open() && !h.repeatsStart(next) && !h.namesAnother(next)
+	case h.repeatsStart(next):
+		return false
+	case next.format == model.FormatJSON && h.format != model.FormatJSON && parse.ConsoleFields(next.Text):
+		return true
+	case h.namesAnother(next):
+		return false
+	case text[0] == '"' && !h.cri:
+		return !isString(text)
+	case h.format == model.FormatLogfmt && bytes.Contains(text, []byte(`log="`)):
+		return (bytes.Count(text, []byte(`"`))-bytes.Count(text, []byte(`\"`)))%2 == 1
+	case next.cri || text[len(text)-1] == '}':
+		return false
+	case h.format == model.FormatLogfmt && !bytes.Contains(text, []byte("msg=")):
+		return true
+	case next.format == model.FormatJSON && !bytes.HasPrefix(next.Text, text[:8]) || hasPrefix(next.Text, `"`):
+		last := bytes.TrimRight(text, " ")
+		if bytes.HasSuffix(last, []byte(`":`)) || bytes.HasSuffix(last, []byte("=")) || last[len(last)-1] == '\\' {
+			return true
+		}
+	}
+	// A line that was chopped is followed by one with prefixes like its own.
+	return len(h.prefix) > marginOf(h.prefix) && !h.cri && (h.format == "" || h.holdsJSON() && h.open())
+}
+
+// namesAnother reports whether next has prefixes like the entry's, whoever they name.
+func (h *held) namesAnother(next *prefixed) bool {
+	own := next.raw[:len(next.raw)-len(next.Text)]
+	if h.Stream == nil || next.Stream == nil || len(own) == 0 || len(h.prefix) == 0 {
+		return false
+	}
+	last := own[len(own)-1]
+	return last == h.prefix[len(h.prefix)-1] && (isBlank(last) || next.format != "") && countWords(own) == countWords(h.prefix) &&
+		(digits(own) > 0) == (digits(h.prefix) > 0)
+}
+
+func countWords(b []byte) (n int) {
+	for range bytes.FieldsSeq(b) {
+		n++
+	}
+	return n
+}
+
+// wrappedRow reports whether next is the rest of a CSV row that a terminal has
+// wrapped, and neither a cell's next line nor the next row.
+func (h *held) wrappedRow(next *prefixed, widest int) bool {
+	if !h.fills(next, widest) || h.repeatsStart(next) {
+		return false
+	}
+	tail := h.tail(next)
+	if bytes.Count(h.Text, []byte(`"`))%2 == 1 {
+		return len(tail) > 0 && (h.rejoined || !hasPrefix(tail, "\t") || hasPrefix(tail, "\t{"))
+	}
+	return len(cells(h.Text, h.table.comma)) < h.table.columns || !bytes.ContainsRune(tail, h.table.comma) && !next.starts && !bytes.ContainsAny(tail, " `")
+}
+
+func (h *held) holdsJSON() bool {
+	return h.format == model.FormatJSON || h.format == "" && hasPrefix(h.Text, `[{"`)
+}
+
+// isEnvelope knows an envelope by as much of its beginning as a row shows.
+func isEnvelope(b []byte) bool {
+	b = b[:min(len(b), 512)]
+	for _, key := range [...]string{`"log":`, `"line":`, `"MESSAGE":`, `"kubernetes":`, `"labels":`, `"stream":`, `"resultType":`, `"__REALTIME_TIMESTAMP":`} {
+		if bytes.Contains(b, []byte(key)) {
+			return true
+		}
+	}
+	return false
+}
