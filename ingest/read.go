@@ -41,7 +41,7 @@ type Summary struct {
 // tickSearch is how many frames at each end of a chunk are tried for a time.
 const tickSearch = 32
 
-// Read passes the records of in to workers, one for each core. Beside those
+// Read passes the records of in to workers, enough to fill the cores. Beside those
 // that hold a literal, they get enough others to know what time the log covers.
 // A damaged or cut-off archive is a note, not an error.
 func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Worker) (Summary, error) {
@@ -58,7 +58,9 @@ func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Work
 	close(r.latest.framed)
 	close(r.latest.committed)
 	var wg sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 8) { // beyond that, framing is the limit
+	// One spare keeps the cores busy while another waits its turn. Beyond eight,
+	// the steps that take turns are the limit.
+	for range min(runtime.GOMAXPROCS(0), 8) + 1 {
 		worker := newWorker()
 		wg.Go(func() { r.work(worker) })
 	}

@@ -30,7 +30,7 @@ type Matcher struct {
 
 // NewMatcher returns a matcher for the set, which must have been indexed.
 func (s *Set) NewMatcher() *Matcher {
-	return &Matcher{set: s, subjects: subjects{}, hit: newRuleBits(len(s.Rules))}
+	return &Matcher{set: s, hit: newRuleBits(len(s.Rules))}
 }
 
 // Match appends the events that rec means, all but their Text.
@@ -42,7 +42,7 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 		return events
 	}
 	var settled family
-	m.set.shortlist.byMessage(rec, m.hit)
+	m.set.shortlist.byMessage(m.message, m.hit)
 	for i := m.nextCandidate(-1); i >= 0; i = m.nextCandidate(i) {
 		r := m.set.Rules[i]
 		if settled&r.family != 0 || !m.fits(i, r) {
@@ -119,14 +119,15 @@ func (m *Matcher) fill(r *Rule, e *model.Event) bool {
 	rec := m.rec
 	e.Kind, e.Time, e.Origin, e.Rule = r.Event, rec.Time, rec.Origin, r.ID
 	e.Cause, e.Join = m.cause(r), model.Join(r.Join)
-	for _, f := range [...]struct {
-		path string
-		into capture
-	}{{r.Fields.Object, captureObject}, {r.Fields.Delay, captureDelay}, {r.Fields.Due, captureDue}, {r.Fields.Expires, captureExpires}} {
-		if f.path != "" {
-			m.captured[f.into] = lookup(rec, f.path)
+	capture := func(path string, into capture) {
+		if path != "" {
+			m.captured[into] = lookup(rec, path)
 		}
 	}
+	capture(r.Fields.Object, captureObject)
+	capture(r.Fields.Delay, captureDelay)
+	capture(r.Fields.Due, captureDue)
+	capture(r.Fields.Expires, captureExpires)
 	id := m.captured[captureID]
 	if id == nil {
 		id, _ = rec.Field("reconcileID")
@@ -149,8 +150,14 @@ func (m *Matcher) cause(r *Rule) model.Cause {
 
 // passOf hashes an id. One that was masked by hand identifies nothing.
 func passOf(id []byte) uint64 {
-	if !bytes.ContainsFunc(id, func(c rune) bool { return c >= '1' && c <= '9' }) {
+	id = bytes.Trim(id, `"`)
+	if !slices.ContainsFunc(id, func(c byte) bool { return c >= '1' && c <= '9' }) && !randomLetters(id) {
 		return 0
 	}
-	return xxhash.Sum64(bytes.Trim(id, `"`)) | 1
+	return xxhash.Sum64(id) | 1
+}
+
+// randomLetters knows Kubernetes' random strings, which have no vowels and may have no digit.
+func randomLetters(id []byte) bool {
+	return len(bytes.Trim(id, "bcdfghjklmnpqrstvwxz")) == 0 && len(bytes.Trim(id, "x")) > 0
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"tokenwatch/internal/literal"
-	"tokenwatch/model"
 )
 
 // shortlist finds the few rules that a record could fit, however many there are.
@@ -90,19 +89,19 @@ func (m *Matcher) contains(rule int) bool {
 	return m.hit.has(rule)
 }
 
-// byMessage sets hit to the rules without contains that rec could fit.
-func (x *shortlist) byMessage(rec *model.Record, hit ruleBits) {
+// byMessage sets hit to the rules without contains that message could fit.
+func (x *shortlist) byMessage(message []byte, hit ruleBits) {
 	clear(hit)
-	if len(rec.Message) == 0 {
+	if len(message) == 0 {
 		return
 	}
-	for _, o := range x.opening[rec.Message[0]] {
-		if bytes.HasPrefix(rec.Message, o.text) {
+	for _, o := range x.opening[message[0]] {
+		if n := len(o.text); n <= len(message) && message[n-1] == o.text[n-1] && bytes.HasPrefix(message, o.text) {
 			hit.add(o.rule)
 		}
 	}
 	for _, o := range x.loose {
-		if bytes.Contains(rec.Message, o.text) {
+		if len(o.text) <= len(message) && bytes.Contains(message, o.text) {
 			hit.add(o.rule)
 		}
 	}

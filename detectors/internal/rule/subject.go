@@ -24,10 +24,15 @@ const (
 )
 
 // subjects interns names, since a few objects fill most logs.
-type subjects map[string]model.Subject
+type subjects struct {
+	byKey map[string]model.Subject
+	// The lines of one reconcile mostly come together, and are spared the map.
+	lastKey []byte
+	last    model.Subject
+}
 
 // name sets who an event is about, and reports whether the record says.
-func (known subjects) name(r *Rule, rec *model.Record, object []byte, into *model.Subject) bool {
+func (known *subjects) name(r *Rule, rec *model.Record, object []byte, into *model.Subject) bool {
 	var controller, namespace, name []byte
 	switch {
 	case r.family == familyObject:
@@ -51,18 +56,23 @@ func (known subjects) name(r *Rule, rec *model.Record, object []byte, into *mode
 	}
 	var buf [128]byte
 	key := append(append(append(append(append(append(buf[:0], r.Controller...), controller...), 0), namespace...), 0), name...)
-	s, ok := known[string(key)]
+	if bytes.Equal(key, known.lastKey) {
+		*into, into.Cluster = known.last, rec.Cluster
+		return true
+	}
+	s, ok := known.byKey[string(key)]
 	if !ok {
-		if len(known) >= maxCached {
-			clear(known)
+		if known.byKey == nil || len(known.byKey) >= maxCached {
+			known.byKey = map[string]model.Subject{}
 		}
 		s = model.Subject{
 			Controller: cmp.Or(r.Controller, text.Mask(string(controller)), Operator),
 			Namespace:  text.Mask(string(namespace)),
 			Name:       text.Mask(string(name)),
 		}
-		known[string(key)] = s
+		known.byKey[string(key)] = s
 	}
+	known.lastKey, known.last = append(known.lastKey[:0], key...), s
 	*into, into.Cluster = s, rec.Cluster
 	return true
 }

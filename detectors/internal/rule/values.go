@@ -49,6 +49,9 @@ func member(object []byte, key string) []byte {
 // its kind needs were readable.
 func (m *Matcher) times(r *Rule, e *model.Event) bool {
 	c := &m.captured
+	if c[captureDelay] == nil && c[captureTook] == nil && c[captureDue] == nil && c[captureExpires] == nil && c[captureFrom] == nil && c[captureTo] == nil {
+		return e.Kind != model.EventTimer && e.Kind != model.EventLate
+	}
 	delay, hasDelay := duration(c[captureDelay], r.Unit)
 	e.Took, _ = duration(c[captureTook], r.Unit)
 	e.Delay, e.Expires = delay, m.moment(c[captureExpires])

@@ -214,7 +214,7 @@ func (l *layer) detach() {
 }
 
 func tooDeep(b []byte) bool {
-	if len(b) < 4*maxNesting || bytes.Count(b, []byte("{"))+bytes.Count(b, []byte("[")) <= maxNesting {
+	if !mayBeTooDeep(b) {
 		return false
 	}
 	var nest parse.Nesting

@@ -1,6 +1,9 @@
 package frame
 
-import "bytes"
+import (
+	"bytes"
+	"unicode/utf8"
+)
 
 // Where lines are all wanted or unfamiliar, sifting only costs. After patience
 // such lines, it leaves the next leap bytes to the framer.
@@ -33,7 +36,7 @@ func Sift(stretches []Stretch, text []byte, wanted func(line []byte) bool) []Str
 		n := bytes.IndexByte(text[at:], '\n')
 		line := text[at : at+max(n, 0)]
 		kind := openingOf(line)
-		if kind != unfamiliar && (wanted(line) || tooDeep(line) || coloured && bytes.IndexByte(line, 0x1b) >= 0) {
+		if kind != unfamiliar && (wanted(line) || mayBeTooDeep(line) || coloured && bytes.IndexByte(line, 0x1b) >= 0) {
 			kind = unfamiliar
 		}
 		switch {
@@ -52,7 +55,7 @@ func Sift(stretches []Stretch, text []byte, wanted func(line []byte) bool) []Str
 			}
 			s.To, s.Lines, s.widest = at, lines, widest
 			if lines++; n > widest {
-				widest = max(widest, len(clean(line)))
+				widest = max(widest, utf8.RuneCount(clean(line)))
 			}
 		case lines >= 0:
 			lines++
@@ -62,6 +65,11 @@ func Sift(stretches []Stretch, text []byte, wanted func(line []byte) bool) []Str
 		}
 		at += n + 1
 	}
+}
+
+// mayBeTooDeep keeps the lines that framing might have to note as skipped.
+func mayBeTooDeep(b []byte) bool {
+	return len(b) >= 4*maxNesting && bytes.Count(b, []byte("{"))+bytes.Count(b, []byte("[")) > maxNesting
 }
 
 // Pass reports whether the rest of s may be left out, now that the framer has
@@ -90,10 +98,11 @@ type opening uint8
 
 const (
 	unfamiliar opening = iota
-	// entryHead is a logger's own line, which encloses no other.
+	// entryHead is a logger's own line, which has a time and encloses no other.
 	entryHead
-	// accessLine has no head, but starts with a client's address, as no word goes on.
-	accessLine
+	// bystander has no time at its head, but starts as the rest of no word does:
+	// with a client's address, or a level in brackets.
+	bystander
 )
 
 // openingOf looks past the prefixes that kubectl and container runtimes add.
@@ -107,16 +116,16 @@ func openingOf(b []byte) opening {
 		case 't', 'l':
 			return headIf((hasPrefix(b, "time=") || hasPrefix(b, "level=") || hasPrefix(b, "ts=")) && !bytes.Contains(b, []byte("stream=")))
 		case '[':
+			if isDate(b[1:]) {
+				return entryHead
+			}
 			if !hasPrefix(b, "[pod/") {
-				return headIf(isDate(b[1:]) || isLevel(b[1:]))
+				return bystanderIf(isLevel(b[1:]))
 			}
-			b = b[bytes.IndexByte(b, ' ')+1:]
-			if hasPrefix(b, "[pod/") {
-				return unfamiliar
-			}
+			_, b, _ = bytes.Cut(b, []byte("] "))
 		default:
 			if !isDate(b) {
-				return accessIf(isAddress(b))
+				return bystanderIf(isAddress(b))
 			}
 			n := len("2006-01-02T15:04:05")
 			for n < len(b) && b[n] > ' ' {
@@ -141,9 +150,9 @@ func headIf(is bool) opening {
 	return unfamiliar
 }
 
-func accessIf(is bool) opening {
+func bystanderIf(is bool) opening {
 	if is {
-		return accessLine
+		return bystander
 	}
 	return unfamiliar
 }

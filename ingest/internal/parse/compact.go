@@ -1,16 +1,24 @@
 package parse
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 
 	"tokenwatch/model"
 )
 
+// maxCompact bounds the search for escapes, as a line may hold a million records.
+const maxCompact = 2048
+
 // compactJSON reads an object as loggers write it: whole, with no blanks between
 // its parts and no escapes. It is several times as fast as the general reader.
 // It returns the object's length, or 0 to leave anything else to that reader.
 func (p *Parser) compactJSON(b []byte) int {
+	b = b[:min(len(b), maxCompact)]
+	if escape := bytes.IndexByte(b, '\\'); escape >= 0 {
+		b = b[:escape]
+	}
 	fields := p.Record.Fields
 	for i := 1; i < len(b) && b[i] == '"'; i++ {
 		keyEnd := stringEnd(b, i+1)
@@ -44,24 +52,20 @@ func (p *Parser) compactJSON(b []byte) int {
 	return 0
 }
 
-// stringEnd returns the place of the next quote, or len(b) if a backslash or
-// the end comes first. It looks at eight bytes at a time.
+// stringEnd returns the place of the next quote, or len(b). Strings in logs are
+// short, so eight bytes at a time beats a call of [bytes.IndexByte].
 func stringEnd(b []byte, i int) int {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i : i+8 : i+8])
-		quotes, slashes := word^ones*'"', word^ones*'\\'
-		if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & tops; found != 0 {
-			i += bits.TrailingZeros64(found) / 8
-			break
+		word := binary.LittleEndian.Uint64(b[i:]) ^ ones*'"'
+		if word = (word - ones) &^ word & tops; word != 0 {
+			return i + bits.TrailingZeros64(word)/8
 		}
 	}
-	for ; i < len(b) && b[i] != '\\'; i++ {
-		if b[i] == '"' {
-			return i
-		}
+	for i < len(b) && b[i] != '"' {
+		i++
 	}
-	return len(b)
+	return i
 }
 
 // objectEnd returns the place after the object that opens at i, or len(b).

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"tokenwatch/bench/internal/synth"
+	"tokenwatch/detectors"
+	"tokenwatch/internal/analysis"
+	"tokenwatch/model"
+)
+
+// Small logs of the same make, each of several megabytes and so of many chunks.
+var (
+	smallMixed = synth.Spec{Seed: 1, Tokens: 10, Cycles: 10, Stalls: 3, Chatter: 49}
+	smallCRI   = synth.Spec{Seed: 1, Tokens: 10, Cycles: 10, Stalls: 3, Chatter: 49, CRI: true}
+	smallDense = synth.Spec{Seed: 1, Tokens: 60, Cycles: 55, Stalls: 5}
+	small      = map[string]synth.Spec{"mixed": smallMixed, "cri": smallCRI, "dense": smallDense}
+)
+
+func generate(tb testing.TB, spec synth.Spec) ([]byte, synth.Log) {
+	tb.Helper()
+	var text bytes.Buffer
+	log, err := synth.Write(&text, spec)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return text.Bytes(), log
+}
+
+func loadRules(tb testing.TB) *detectors.Rules {
+	tb.Helper()
+	rules, err := detectors.LoadRules()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return rules
+}
+
+func analyze(tb testing.TB, rules *detectors.Rules, text []byte) *model.Report {
+	tb.Helper()
+	in := analysis.Input{Name: "log", Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil }}
+	report, err := analysis.Run(tb.Context(), []analysis.Input{in}, analysis.Options{Rules: rules})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return report
+}
+
+func TestAnalyzeFindsThePlantedStallsAndNothingElse(t *testing.T) {
+	rules := loadRules(t)
+	for name, spec := range small {
+		text, log := generate(t, spec)
+		if len(log.Stalls) != spec.Stalls {
+			t.Fatalf("%s: %d stalls were planted, want %d", name, len(log.Stalls), spec.Stalls)
+		}
+		report := analyze(t, rules, text)
+		if err := check(report.Sources, report.Findings, log); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestCheckRefusesAWrongReport(t *testing.T) {
+	text, log := generate(t, smallDense)
+	report := analyze(t, loadRules(t), text)
+	extra := synth.Stall{Namespace: "slurm", Name: "api", At: time.Now()}
+	for want, planted := range map[string]synth.Log{
+		"did not read all": {Lines: log.Lines + 1, Stalls: log.Stalls},
+		"not planted":      {Lines: log.Lines, Stalls: log.Stalls[1:]},
+		"missed 1 of":      {Lines: log.Lines, Stalls: append([]synth.Stall{extra}, log.Stalls...)},
+	} {
+		if err := check(report.Sources, report.Findings, planted); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestASeedGivesOneLogAndChatterLeavesItsPlotAlone(t *testing.T) {
+	text, log := generate(t, smallMixed)
+	if again, _ := generate(t, smallMixed); !bytes.Equal(text, again) {
+		t.Error("the same spec gave two logs")
+	}
+	quiet := smallMixed
+	quiet.Chatter = 0
+	if _, bare := generate(t, quiet); !reflect.DeepEqual(bare.Stalls, log.Stalls) || bare.Lines*50 != log.Lines {
+		t.Errorf("without chatter: %+v; with it: %+v", bare, log)
+	}
+}
+
+// TestAllocationBudget compares two lengths of a log, which leaves out what a
+// run needs once: buffers, workers and the report.
+func TestAllocationBudget(t *testing.T) {
+	rules := loadRules(t)
+	for name, perLine := range map[string]float64{"mixed": 0.15, "cri": 0.15, "dense": 0.5} {
+		measure := func(spec synth.Spec) (allocations, lines float64) {
+			text, log := generate(t, spec)
+			return testing.AllocsPerRun(1, func() { analyze(t, rules, text) }), float64(log.Lines)
+		}
+		long := small[name]
+		long.Cycles *= 2
+		few, short := measure(small[name])
+		many, lines := measure(long)
+		if got := (many - few) / (lines - short); got > perLine {
+			t.Errorf("%s: %.3f allocations for each further line, want at most %v", name, got, perLine)
+		}
+	}
+}
+
+func BenchmarkAnalyze(b *testing.B) {
+	rules := loadRules(b)
+	for _, name := range []string{"mixed", "dense", "cri"} {
+		b.Run(name, func(b *testing.B) {
+			spec := small[name]
+			spec.Tokens *= 10
+			text, _ := generate(b, spec)
+			b.SetBytes(int64(len(text)))
+			b.ReportAllocs()
+			for b.Loop() {
+				analyze(b, rules, text)
+			}
+		})
+	}
+}
+
+func BenchmarkLoadRules(b *testing.B) {
+	b.ReportAllocs()
+	for b.Loop() {
+		loadRules(b)
+	}
+}

@@ -1,0 +1,104 @@
+package ingest
+
+import (
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"tokenwatch/ingest/internal/frame"
+	"tokenwatch/internal/literal"
+)
+
+const siftWord = "token is expired"
+
+// idleLines are of the kinds that sifting leaves out.
+var idleLines = []string{
+	`I0302 06:00:01.120000       1 scope.go:117] "RemoveContainer" containerID="4be1"`,
+	`{"level":"info","ts":"2026-03-02T06:00:01Z","msg":"request completed","path":"/v1/jobs"}`,
+	`{"time":"2026-03-02T06:00:01Z","level":"WARN","msg":"slow query"}`,
+	"2026-03-02T06:00:01Z\tINFO\tadmission\tvalidate update\t{\"name\": \"api\"}",
+	`time="2026-03-02T06:00:01Z" level=info msg="container started"`,
+	`[2026-03-02T06:00:01.120] _job_complete: JobId=7 WEXITSTATUS 0`,
+	`[INFO] 10.244.0.7:5353 - 12 "A IN api.slurm.svc. udp 54 false 512" NOERROR`,
+	`10.244.0.7 - - [02/Mar/2026:06:00:01 +0000] "GET /healthz HTTP/1.1" 200 2`,
+}
+
+// awkwardEntries hide the word from a search of single lines, or are no plain entry.
+var awkwardEntries = []string{
+	`{"level":"error","ts":"2026-03-02T06:00:02Z","msg":"the token is expired"}`,
+	`{"level":"error","ts":"2026-03-02T06:00:02Z","msg":"the token is` + "\n" + ` expired"}`,
+	"E0302 06:00:02.000000       1 auth.go:1] the token \x1b[31mis\x1b[0m expired",
+	`E0302 06:00:02.000000       1 auth.go:1] "Refused" err=<` + "\n\tthe token is expired\n >",
+	"E0302 06:00:02.000000       1 auth.go:1] " + strings.Repeat("x", 90) + " the token i\ns expired",
+	`{"log":"E0302 06:00:02.000000 1 auth.go:1] the token i","stream":"stderr","time":"2026-03-02T06:00:02Z","_p":"P"}` + "\n" +
+		`{"log":"s expired\n","stream":"stderr","time":"2026-03-02T06:00:02Z"}`,
+	`{"log":"E0302 06:00:02.000000 1 auth.go:1] the token \u0069s expired\n","stream":"stderr","time":"2026-03-02T06:00:02Z"}`,
+	"2026-03-02T06:00:02Z stdout P I0302 06:00:02.000000 1 auth.go:1] the token i\n" +
+		strings.Repeat("2026-03-02T06:00:02Z stderr F "+idleLines[0]+"\n", 4) + "2026-03-02T06:00:02Z stdout F s expired",
+	"{\n  \"level\": \"error\",\n  \"msg\": \"the token is expired\"\n}",
+	"panic: the token is expired\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:7 +0x1d",
+	"apiVersion: slinky.slurm.net/v1beta1\nkind: Token\nmetadata:\n  name: api",
+	"Mon Mar  2 06:00:02 UTC 2026",
+	`{"level":"info","deep":` + strings.Repeat("[", 900) + "}",
+	"and then somebody wrote this",
+	"",
+}
+
+// framed is what framing one chunk gave.
+type framed struct {
+	Wanted, Notes []string
+	Lines         int
+}
+
+func frameChunk(text string, sift bool) (got framed, frames int) {
+	filter := literal.NewSet([]string{siftWord})
+	c := chunk{text: []byte(text), err: io.EOF}
+	if c.sift(filter); !sift {
+		c.idle = nil
+	}
+	var r lineReader
+	r.framer.Skip = r.damage.add
+	r.frame(&c)
+	for _, f := range c.frames {
+		if f.Kind != frame.Entry || filter.Contains(f.Text) {
+			got.Wanted = append(got.Wanted, fmt.Sprintf("line %d, kind %d: %q %q %q", f.Line, f.Kind, f.Stamp, f.Stream, f.Text))
+		}
+	}
+	got.Notes, got.Lines = r.damage.notes(), r.lines
+	return got, len(c.frames)
+}
+
+var siftPrefixes = []string{"", "2026-03-02T06:00:01.5Z ", "2026-03-02T06:00:01.5Z stderr F ", "[pod/api-0/manager] "}
+
+func TestSiftingLosesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var text strings.Builder
+		prefix, end := rapid.SampledFrom(siftPrefixes).Draw(t, "prefix"), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end")
+		for range rapid.IntRange(1, 8).Draw(t, "entries") {
+			entries := rapid.SliceOfN(rapid.SampledFrom(idleLines), 0, 12).Draw(t, "idle")
+			entries = append(entries, rapid.SampledFrom(awkwardEntries).Draw(t, "entry"))
+			for line := range strings.SplitSeq(strings.Join(entries, "\n"), "\n") {
+				text.WriteString(prefix + line + end)
+			}
+		}
+		text.WriteString(strings.Repeat(prefix+idleLines[0]+end, tickSearch+3))
+		got, _ := frameChunk(text.String(), true)
+		if want, _ := frameChunk(text.String(), false); !reflect.DeepEqual(got, want) {
+			t.Fatalf("sifted:\n%#v\nwhole:\n%#v\nof:\n%s", got, want, &text)
+		}
+	})
+}
+
+func TestIdleLinesAreNotFramed(t *testing.T) {
+	for _, prefix := range siftPrefixes {
+		idle := strings.Repeat(prefix+strings.Join(idleLines, "\n"+prefix)+"\n", 50)
+		got, frames := frameChunk(idle+prefix+awkwardEntries[0]+"\n"+idle, true)
+		if len(got.Wanted) != 1 || !strings.HasPrefix(got.Wanted[0], "line 401,") || got.Lines != 801 || frames > tickSearch+10 {
+			t.Errorf("behind %q: %d frames, and %+v", prefix, frames, got)
+		}
+	}
+}
