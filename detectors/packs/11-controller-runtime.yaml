@@ -70,6 +70,17 @@ rules:
       match: ['{"level":"error","msg":"Reconciler error","controller":"widget","namespace":"apps","name":"left","error":"panic: nil map [recovered]"}']
       ignore: ['panic: nil map [recovered]']
 
+  - id: controller-runtime/panic-crash
+    about: A panic that HandleCrash reports ends the process, whatever object the line names.
+    message: Observed a panic
+    contains: [runtime.HandleCrash, runtime.handleCrash]
+    event: stopped
+    cause: panic
+    final: true
+    examples:
+      match: ['{"level":"error","msg":"Observed a panic","namespace":"apps","name":"left","stacktrace":"runtime.HandleCrash()"}']
+      ignore: ['{"level":"error","msg":"Observed a panic","namespace":"apps","name":"left","stacktrace":"runtime.logPanic()"}']
+
   - id: controller-runtime/panic-caught
     about: From v0.19 on, a panic in a reconcile is by default only a failure.
     message: Observed a panic

@@ -23,7 +23,7 @@ rules:
   - id: slurm/jwt-undecodable
     about: The JWT cannot be parsed, or its signature fails. Up to 20.11 the line does not say which.
     contains: [jwt_decode failure]
-    pattern: 'error: \w+: (initial )?jwt_decode failure'
+    pattern: 'error: (\S+: )*(initial )?jwt_decode failure'
     event: refused
     controller: slurmctld
     causes:
@@ -264,7 +264,7 @@ rules:
   - id: slurm/client-relayed
     about: A client of slurmrestd logs or prints the refusal that it was given.
     contains: [Protocol authentication error]
-    pattern: '(?m)(?:^err(?:or)?=.*|"error": ?")Protocol authentication error'
+    pattern: '(?m)(?:^|^err(?:or)?=.*|: |"error": ?")Protocol authentication error(?:$|[^\w ]| ->)'
     event: refused
     controller: slurmctld
     join: {stage: 12, relayed: true}

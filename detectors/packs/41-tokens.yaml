@@ -185,13 +185,15 @@ rules:
   - id: client-go/unauthorized
     about: The API server answers 401, for any cause. Only its own log says which.
     contains: [Unauthorized, asked for the client to provide credentials]
-    pattern: '(?m)(?:^|\D: |=|server \(|":")Unauthorized(?:\s*$|[,)\]"])|provide credentials'
+    pattern: '(?m)(?:^|: |=|server \(|":")Unauthorized(?:\s*$|[,)\]"])|provide credentials'
+    unless: '\b401: Unauthorized'
     event: refused
     controller: kube-apiserver
     join: {stage: 10, relayed: true}
     final: true
     examples:
       match:
+        - 'E0105 10:00:00.000000       1 main.go:75] error retrieving resource lock ops/lock-0: Unauthorized'
         - 'E0105 10:00:00.000000       1 main.go:75] Failed to list *v1.Pod: Unauthorized'
         - 'E0105 10:00:00.000000       1 main.go:75] "Error retrieving lease lock" err="Unauthorized" lock="ops/lock"'
         - 'E0105 10:00:00.000000       1 main.go:75] Failed to update lock optimitically: Unauthorized, falling back to slow path'
