@@ -103,7 +103,7 @@ func encodings() []encoding {
 	const (
 		zap     = `{"level":"info","ts":TIME,"msg":"MESSAGE","controller":"token","Token":{"name":"NAME","namespace":"slurm"},"namespace":"slurm","name":"NAME","reconcileID":"PASS"RESULT}`
 		console = "TIME\tINFO\tMESSAGE\t" + `{"controller": "token", "Token": {"name":"NAME","namespace":"slurm"}, "namespace": "slurm", "name": "NAME", "reconcileID": "PASS"RESULT}`
-		pairs   = "controller=token namespace=slurm name=NAME reconcileID=PASSRESULT"
+		pairs   = "controller=token took=730µs namespace=slurm name=NAME reconcileID=PASSRESULT"
 		iso8601 = "2006-01-02T15:04:05.000Z0700"
 	)
 	layout := func(layout string, hours int) func(time.Time) string {

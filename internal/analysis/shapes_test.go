@@ -168,6 +168,8 @@ func stages() [][]shape {
 		document(template("older Grafana text", "LOCAL\tLINE"), header, "\n", ""),
 		document(template("Grafana JSON", `{"line":STRING,"timestamp":"NANOS","fields":`+labels+`}`), "[", ",", "]"),
 		document(template("Grafana CSV", "LOCAL,CELL,NANOS,POD"), `"Time","Line","tsNs","pod"`+"\n", "\n", ""),
+		document(template("Grafana CSV with tabs", "LOCAL\tCELL\tNANOS\tPOD"), "Time\tLine\ttsNs\tpod\n", "\n", ""),
+		document(template("Grafana CSV with spaces", "LOCAL, CELL, NANOS, POD"), " Time , Line , tsNs , pod\n", "\n", ""),
 		document(template("Loki reply", `{"stream":`+labels+`,"values":[["NANOS",STRING]]}`), `{"status":"success","data":{"resultType":"streams","result":[`, ",", "]}}"),
 	}, {
 		grep("grep -Hn", "logs/all.log:%d:%s"), grep("grep -n", "%d:%s"), prettyJSON,

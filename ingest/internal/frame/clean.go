@@ -45,11 +45,12 @@ func withoutColour(b []byte) []byte {
 			return out
 		}
 		n := 0
-		for n < len(after) && after[n] >= 0x20 && after[n] < 0x40 {
+		for n < len(after) && after[n] >= '0' && after[n] <= '?' {
 			n++
 		}
-		if n == len(after) { // the rest of it may be in the line's next part
-			return append(out, b[len(before):]...)
+		if n == len(after) || after[n] < '@' { // the rest of it may be in the line's next part
+			out, b = append(out, "\x1b["...), after
+			continue
 		}
 		b = after[n+1:]
 	}

@@ -145,6 +145,7 @@ var sequences = []struct {
 	},
 	{"a part without an end", at + " stderr P " + record[:9], []string{record[:9] + timed}},
 	{"Docker's parts", `{"log":"a\n"}` + "\n" + `{"log":"b"}` + "\n" + `{"log":"c\n"}`, []string{"a", "bc"}},
+	{"two words and a colon after a time", at + " token expired: again", []string{"token expired: again" + timed}},
 	{"a cell of two lines", "Time,Line\n" + at + ",\"" + klog + "\n\tdetail\"", []string{klog + "\n\tdetail" + timed}},
 	{"YAML object", token + "\nThat is all.", []string{"object " + tokenJSON, "That is all."}},
 	{"two YAML objects", token + "\n" + token, []string{"object " + tokenJSON, "object " + tokenJSON}},

@@ -46,6 +46,10 @@ func (h *held) begin(first *prefixed, table *table) {
 	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
 	h.starts, h.cri, h.partial, h.stderr = first.starts, first.cri, first.partial, first.stderr
 	h.nest, h.scanned, h.rejoined, h.lines = parse.Nesting{}, 0, false, 1
+	if table.tabbed(first.raw) {
+		margin := marginOf(h.prefix)
+		h.Text, h.prefix, h.format, h.cri = first.raw[margin:], h.prefix[:margin], "", false
+	}
 	if h.format != "" || h.cri {
 		return
 	}

@@ -204,8 +204,8 @@ func beginsEntry(b []byte) bool {
 	return len(b) > 0 && (parse.Head(b) != "" || string(b) == "{" || stampPrefix(b) > 0 && len(b) > stampPrefix(b) || beginsQuoted(b))
 }
 
-// beginsQuoted reports whether b starts with an entry inside a JSON string.
-func beginsQuoted(b []byte) bool { return b[0] == '"' && holdsEntry(b[1:]) }
+// beginsQuoted reports whether b starts with an entry that has been quoted, once or more.
+func beginsQuoted(b []byte) bool { return b[0] == '"' && holdsEntry(bytes.TrimLeft(b, `"\`)) }
 
 var nameByte = func() (table [256]bool) {
 	for _, c := range []byte("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/@~") {

@@ -22,12 +22,18 @@ type label struct {
 
 func (t *table) known() bool { return t.columns > 0 }
 
+// tabbed reports whether line is a row whose cells are parted by tabs. Its first
+// cells look like prefixes.
+func (t *table) tabbed(line []byte) bool {
+	return t.comma == '\t' && t.known() && bytes.Count(line, []byte("\t")) >= t.columns-1
+}
+
 // timeColumns are the names that a time goes by, the most exact first.
 var timeColumns = []string{"tsns", "date", "timestamp", "@timestamp", "time"}
 
 // readHeader recognises an export's header by a column of lines and one of times.
 func readHeader(b []byte) (table, bool) {
-	i := bytes.IndexAny(b[:min(len(b), 32)], ",;")
+	i := bytes.IndexAny(b[:min(len(b), 32)], ",;\t")
 	if i < 0 || len(b) > 4096 {
 		return table{}, false
 	}
@@ -37,6 +43,7 @@ func readHeader(b []byte) (table, bool) {
 	t := table{comma: rune(b[i]), line: -1, time: -1}
 	names, best := cells(b, t.comma), len(timeColumns)
 	for column, name := range names {
+		name = strings.TrimSpace(name)
 		switch lower := strings.ToLower(name); lower {
 		case "line", "body", "message", "log":
 			t.line = column
@@ -54,7 +61,7 @@ func readHeader(b []byte) (table, bool) {
 
 func cells(b []byte, comma rune) []string {
 	r := csv.NewReader(bytes.NewReader(b))
-	r.Comma, r.LazyQuotes = comma, true
+	r.Comma, r.LazyQuotes, r.TrimLeadingSpace = comma, true, comma != '\t'
 	record, err := r.Read()
 	if err != nil {
 		return nil
