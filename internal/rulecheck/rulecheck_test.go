@@ -54,6 +54,7 @@ func TestAFailureSaysWhy(t *testing.T) {
 		"shadowed look-alike":  {done + "final: true, " + plain, "event: ignore, contains: [wound up], " + plain, `earlier rule "earlier"`},
 		"must not match":       {"", done + "examples: {match: [wound up a/b], ignore: [wound up c/d]}", "listed under ignore"},
 		"empty":                {"", done + "examples: {match: ['']}", "cannot be read"},
+		"prose":                {"", "event: degraded, contains: [wound up], examples: {match: ['has it wound up?']}", "taken for prose"},
 		"filtered out":         {"", `event: done, message: 'wound <up> {object}', examples: {match: ['{"msg":"wound \u003cup\u003e a/b"}']}`, "dropped before parsing"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -19,7 +19,7 @@ func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
 		return true, ""
 	}
 	if rec.Format == model.FormatPlain && notLogged(rec) {
-		return false, "it is taken for prose or source code, not for a log line"
+		return false, "it is taken for prose: give the whole line as it is logged, with its time or level"
 	}
 	if !m.fits(index, r) {
 		return false, m.misfit(index, r)
