@@ -57,7 +57,9 @@ func survives(under []shape, next shape) bool {
 	}
 	switch next.name {
 	case "all on one line": // nothing shows where one wrapper ends and the next begins
-		return len(under) <= 1 && !slices.ContainsFunc(under, func(s shape) bool { return strings.Contains(s.name, "partial") || strings.HasPrefix(s.name, "Grafana CSV") })
+		return len(under) <= 1 && !slices.ContainsFunc(under, func(s shape) bool {
+			return strings.Contains(s.name, "partial") || strings.HasPrefix(s.name, "Grafana CSV")
+		})
 	case "wrapped at 80", "wrapped at 133": // a terminal swallows the half of a colour code that ends a part
 		return len(under) < 2 || under[0].name != "colour codes" || !strings.Contains(under[1].name, "partial")
 	case "box": // its padding hides a space at the end of a row or a part

@@ -75,15 +75,11 @@ func TestPastedTokenIsAWitness(t *testing.T) {
 			"$ date -u\nTue Mar  2 11:00:00 UTC 2021\n" + command + "PASTE\n",
 			command + "PASTE\n$ date\nTue 02 Mar 2021 12:00:00 PM CET\n",
 			"```\nPASTE\n2021-03-02T11:00:00+00:00\n```\n",
-			"PASTE",
 		} {
 			for _, margin := range []string{"", "> ", "    "} {
 				text := margin + strings.ReplaceAll(strings.Replace(form, "PASTE", paste, 1), "\n", "\r\n"+margin)
 				report := run(t, opts, inMemory("paste", []byte(text)))
 				want := []string{"slurm/api expired", "slurm/fresh healthy"}
-				if form == "PASTE" { // nothing tells that time has passed
-					want[0] = "slurm/api healthy"
-				}
 				if !strings.HasPrefix(name, "two") {
 					want = want[:1]
 				}
@@ -93,10 +89,23 @@ func TestPastedTokenIsAWitness(t *testing.T) {
 				}
 				if !slices.Equal(got, want) {
 					t.Errorf("%s in %q behind %q: got %q, want %q", name, form, margin, got, want)
-				} else if stalls := ofKind(report, model.KindStalledRefresh); form != "PASTE" && (len(stalls) != 1 || stalls[0].Start.String() != "2021-03-02T10:12:00Z") {
+				} else if stalls := ofKind(report, model.KindStalledRefresh); len(stalls) != 1 || stalls[0].Start.String() != "2021-03-02T10:12:00Z" {
 					t.Errorf("%s in %q behind %q: want one stall from 10:12, got %+v", name, form, margin, report.Findings)
 				}
 			}
+		}
+	}
+}
+
+func TestPastedTokenWithoutADateAsksForOne(t *testing.T) {
+	opts := options(t)
+	for name, paste := range tokenPastes(t) {
+		report := run(t, opts, inMemory("paste", []byte(paste)))
+		if len(report.Objects) == 0 || report.Objects[0].ExpiresAt.String() != "2021-03-02T10:15:00Z" || len(report.Findings) > 0 {
+			t.Errorf("%s: want a Token that expires at 10:15 and no finding, got %+v and %+v", name, report.Objects, report.Findings)
+		}
+		if !strings.Contains(strings.Join(report.Notes, " "), "date -u") {
+			t.Errorf("%s: no note asks for the date: %q", name, report.Notes)
 		}
 	}
 }
