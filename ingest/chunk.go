@@ -39,10 +39,10 @@ func (c *chunk) sift(filter *literal.Set) {
 	}
 	// The last lines are kept, as they say how far the log runs.
 	end := len(c.text)
-	for range tickSearch {
+	for range 4 {
 		end = max(0, bytes.LastIndexByte(c.text[:end], '\n'))
 	}
-	c.idle = frame.Sift(c.idle, c.text[:end], filter.Contains)
+	c.idle = frame.Sift(c.idle, c.text[:end], filter.Find)
 }
 
 // chunker cuts a stream into chunks.

@@ -19,8 +19,6 @@ type recorder struct {
 	parser   parse.Parser
 	calendar calendar
 	streams  map[string]streamName
-	// inRun means that the last entry was wanted.
-	inRun bool
 }
 
 type streamName struct{ stream, cluster string }
@@ -43,13 +41,7 @@ func newRecorder(opts *Options, filter *literal.Set) *recorder {
 }
 
 func (r *recorder) wanted(f *frame.Frame) bool {
-	if f.Kind != frame.Entry || r.filter == nil {
-		return true
-	}
-	// Wanted lines come in runs, and most show it in their message, near the front.
-	const front = 80
-	r.inRun = r.inRun && r.filter.Contains(f.Text[:min(len(f.Text), front)]) || r.filter.Contains(f.Text)
-	return r.inRun
+	return f.Kind != frame.Entry || r.filter == nil || r.filter.Contains(f.Text)
 }
 
 // records emits the records of f, and reports whether any had a time.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -45,6 +46,9 @@ is changed or stored.`,
 }
 
 func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
+	// Untouched, this takes no memory. It spares a small heap a dozen collections,
+	// where a higher GOGC would multiply a large one.
+	defer runtime.KeepAlive(make([]byte, 24<<20))
 	if err := errors.Join(f.output.check(), f.loki.check()); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ package literal
 import (
 	"cmp"
 	"encoding/binary"
-	"math/bits"
 	"slices"
 )
 
@@ -26,7 +25,7 @@ const (
 type Set struct {
 	literals []string
 	stride   int
-	// present has a bit for the hash of each anchor's gram. It fits the fastest cache.
+	// present has a bit for each anchor's gram, in its bucket. It fits the fastest cache.
 	present [buckets]uint64
 	// anchors are sorted by hash. Those whose hash/64 is w start at first[w].
 	anchors []anchor
@@ -62,7 +61,7 @@ func NewSetFor(literals []string, sample []byte) *Set {
 	slices.SortFunc(s.anchors, func(a, b anchor) int { return cmp.Compare(hash(a.gram), hash(b.gram)) })
 	for _, a := range s.anchors {
 		h := hash(a.gram)
-		s.present[h/64] |= 1 << (h % 64)
+		s.present[h/64] |= 1 << (a.gram % 64)
 		s.first[h/64+1]++
 	}
 	for w := range buckets {
@@ -78,22 +77,25 @@ func gramAt(b []byte, i int) uint32 {
 func hash(gram uint32) uint32 { return gram * 0x9E3779B1 >> (32 - hashBits) }
 
 // Contains reports whether any literal occurs in b.
-func (s *Set) Contains(b []byte) bool {
-	found := false
-	s.Each(b, func(int) bool {
-		found = true
-		return false
-	})
-	return found
-}
+func (s *Set) Contains(b []byte) bool { return s.Find(b) >= 0 }
+
+// Find returns a place inside an occurrence of a literal in b, or -1. No
+// occurrence ends before that place.
+func (s *Set) Find(b []byte) int { return s.search(b, func(int) bool { return false }) }
 
 // Each calls visit with the index of the literal at each occurrence in b,
 // until it returns false.
-func (s *Set) Each(b []byte, visit func(literal int) bool) {
-	for from := 0; from+gramSize <= len(b); from += 64 * s.stride {
-		for hits := s.probe(b[from:min(len(b), from+63*s.stride+gramSize)]); hits != 0; hits &= hits - 1 {
-			i := from + bits.TrailingZeros64(hits)*s.stride
+func (s *Set) Each(b []byte, visit func(literal int) bool) { s.search(b, visit) }
+
+// search returns the place at which visit stopped it, or -1.
+func (s *Set) search(b []byte, visit func(literal int) bool) int {
+	for i := 0; i+gramSize <= len(b); {
+		i = s.skip(b, i)
+		for end := min(i+4*s.stride, len(b)-gramSize+1); i < end; i += s.stride {
 			gram := gramAt(b, i)
+			if s.bits(gram)&1 == 0 {
+				continue
+			}
 			w := hash(gram) / 64
 			for _, a := range s.anchors[s.first[w]:s.first[w+1]] {
 				if a.gram != gram {
@@ -101,34 +103,31 @@ func (s *Set) Each(b []byte, visit func(literal int) bool) {
 				}
 				l, start := s.literals[a.literal], i-int(a.offset)
 				if start >= 0 && start+len(l) <= len(b) && b[start] == l[0] && string(b[start:start+len(l)]) == l && !visit(int(a.literal)) {
-					return
+					return i
 				}
 			}
 		}
 	}
+	return -1
 }
 
-// probe samples b, and sets bit n if the nth gram may be indexed. It takes at
-// most 64 samples. Its loop is most of the time spent on a log, so it has no
-// branch on the text, and stays out of line to keep its registers.
+// skip passes over samples four at a time, until one of the four may be indexed
+// or the end is near. Its loop is the largest part of the time spent on a log,
+// so it stays out of line to keep its registers.
 //
 //go:noinline
-func (s *Set) probe(b []byte) (hits uint64) {
+func (s *Set) skip(b []byte, i int) int {
 	// A window of fixed size, and offsets masked to fit it, need no bounds checks.
-	type window = [32 + gramSize]byte
-	at := func(w *window, i int) uint64 { return s.bit(binary.LittleEndian.Uint32(w[i&31 : i&31+gramSize])) }
-	stride, i, n := s.stride, 0, 0
-	for ; i+len(window{}) <= len(b); i, n = i+4*stride, n+4 {
-		w := (*window)(b[i : i+len(window{})])
-		hits |= (at(w, 0) + at(w, stride)*2 + (at(w, 2*stride)+at(w, 3*stride)*2)*4) << (n & 63)
+	const size = 32 + gramSize
+	one, two, three := s.stride&31, 2*s.stride&31, 3*s.stride&31
+	for ; i+size <= len(b); i += 4 * one {
+		w := (*[size]byte)(b[i : i+size])
+		if (s.bits(gramAt(w[:], 0))|s.bits(gramAt(w[:], one))|s.bits(gramAt(w[:], two))|s.bits(gramAt(w[:], three)))&1 != 0 {
+			break
+		}
 	}
-	for ; i+gramSize <= len(b); i, n = i+stride, n+1 {
-		hits |= s.bit(gramAt(b, i)) << (n & 63)
-	}
-	return hits
+	return i
 }
 
-func (s *Set) bit(gram uint32) uint64 {
-	h := hash(gram)
-	return s.present[h/64] >> (h % 64) & 1
-}
+// bits has its lowest bit set if gram may be indexed.
+func (s *Set) bits(gram uint32) uint64 { return s.present[hash(gram)/64] >> (gram % 64) }

@@ -23,20 +23,26 @@ type Stretch struct {
 }
 
 // Sift appends the stretches of text in which every line opens in a familiar
-// way and is not wanted. It needs no framer, so chunks can be sifted side by side.
+// way and holds nothing wanted; find gives a place in the first line that does,
+// or -1. It needs no framer, so chunks can be sifted side by side.
 //
 // Any other line may be the rest of an entry, and hold the rest of a wanted
 // word. So a stretch ends before the last entry that opens ahead of such a line.
-func Sift(stretches []Stretch, text []byte, wanted func(line []byte) bool) []Stretch {
+func Sift(stretches []Stretch, text []byte, find func(text []byte) int) []Stretch {
 	coloured := bytes.IndexByte(text, 0x1b) >= 0
 	var s Stretch
 	lines, widest := -1, 0 // lines is negative outside a stretch
-	fruitless := 0
+	fruitless, wanted := 0, -1
 	for at := 0; ; {
 		n := bytes.IndexByte(text[at:], '\n')
 		line := text[at : at+max(n, 0)]
 		kind := openingOf(line)
-		if kind != unfamiliar && (wanted(line) || mayBeTooDeep(line) || coloured && bytes.IndexByte(line, 0x1b) >= 0) {
+		if kind != unfamiliar && wanted < at {
+			if wanted = at + find(text[at:]); wanted < at {
+				wanted = len(text)
+			}
+		}
+		if kind != unfamiliar && (wanted < at+n || mayBeTooDeep(line) || coloured && bytes.IndexByte(line, 0x1b) >= 0) {
 			kind = unfamiliar
 		}
 		switch {
@@ -98,7 +104,7 @@ type opening uint8
 
 const (
 	unfamiliar opening = iota
-	// entryHead is a logger's own line, which has a time and encloses no other.
+	// entryHead is a logger's own line, which has a time.
 	entryHead
 	// bystander has no time at its head, but starts as the rest of no word does:
 	// with a client's address, or a level in brackets.
@@ -110,11 +116,11 @@ func openingOf(b []byte) opening {
 	for len(b) >= len("2006-01-02T15:04:05") {
 		switch b[0] {
 		case '{':
-			return headIf(loggersOwn(b) || hasPrefix(b, `{"time":"`) && bytes.Contains(b[:min(len(b), 56)], []byte(`","level":`)) && !bytes.Contains(b, []byte(`"log"`)))
+			return headIf(loggersOwn(b) || hasPrefix(b, `{"time":"`) && bytes.Contains(b[:min(len(b), 56)], []byte(`","level":`)))
 		case 'I', 'W', 'E', 'F':
 			return headIf(b[5] == ' ' && b[8] == ':' && b[11] == ':' && digits(b[1:5]) == 4)
 		case 't', 'l':
-			return headIf((hasPrefix(b, "time=") || hasPrefix(b, "level=") || hasPrefix(b, "ts=")) && !bytes.Contains(b, []byte("stream=")))
+			return headIf(hasPrefix(b, "time=") || hasPrefix(b, "level=") || hasPrefix(b, "ts="))
 		case '[':
 			if isDate(b[1:]) {
 				return entryHead
