@@ -25,7 +25,7 @@ const (
 type Set struct {
 	literals []string
 	stride   int
-	// present has a bit for each anchor's gram, in its bucket. It fits the fastest cache.
+	// present has a bit for the hash of each anchor's gram. It fits the fastest cache.
 	present [buckets]uint64
 	// anchors are sorted by hash. Those whose hash/64 is w start at first[w].
 	anchors []anchor
@@ -61,7 +61,7 @@ func NewSetFor(literals []string, sample []byte) *Set {
 	slices.SortFunc(s.anchors, func(a, b anchor) int { return cmp.Compare(hash(a.gram), hash(b.gram)) })
 	for _, a := range s.anchors {
 		h := hash(a.gram)
-		s.present[h/64] |= 1 << (a.gram % 64)
+		s.present[h/64] |= 1 << (h % 64)
 		s.first[h/64+1]++
 	}
 	for w := range buckets {
@@ -130,4 +130,7 @@ func (s *Set) skip(b []byte, i int) int {
 }
 
 // bits has its lowest bit set if gram may be indexed.
-func (s *Set) bits(gram uint32) uint64 { return s.present[hash(gram)/64] >> (gram % 64) }
+func (s *Set) bits(gram uint32) uint64 {
+	h := hash(gram)
+	return s.present[h/64] >> (h % 64)
+}

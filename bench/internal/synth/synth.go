@@ -129,7 +129,8 @@ func (w *writer) begin() []byte {
 }
 
 func (w *writer) end(line []byte) {
-	w.line = append(line, '\n')
+	line = append(line, '\n')
+	w.line = line
 	_, w.err = w.out.Write(w.line)
 	w.log.Bytes += int64(len(w.line))
 	w.log.Lines++

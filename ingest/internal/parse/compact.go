@@ -27,12 +27,12 @@ func (p *Parser) compactJSON(b []byte) int {
 		}
 		key, from := b[i+1:keyEnd], keyEnd+2
 		var to int
-		switch c := b[from]; {
-		case c == '"':
+		switch b[from] {
+		case '"':
 			from++
 			to = stringEnd(b, from)
 			i = to + 1
-		case c == '{':
+		case '{':
 			to = objectEnd(b, from)
 			i = to
 		default:

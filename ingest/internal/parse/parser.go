@@ -19,6 +19,9 @@ type Parser struct {
 	Stamped bool
 
 	scratch []byte // holds unescaped values
+	// lastTime is the latest time field that was read, and lastStamp its meaning.
+	lastTime  []byte
+	lastStamp stamp.Stamp
 }
 
 // Next reads the first entry of text, and returns what follows it: one line may
@@ -94,9 +97,18 @@ func (p *Parser) liftFields() {
 			}
 		case "ts", "time", "timestamp", "@timestamp", "t", "date":
 			if !p.Stamped {
-				p.stamp(f.Value)
+				p.stampField(f.Value)
 			}
 		}
+	}
+}
+
+// stampField reads a field's time. In a busy log it is mostly that of the line before.
+func (p *Parser) stampField(value []byte) {
+	if len(value) > 0 && bytes.Equal(value, p.lastTime) {
+		p.Stamp, p.Stamped = p.lastStamp, true
+	} else if p.stamp(value); p.Stamped {
+		p.lastTime, p.lastStamp = append(p.lastTime[:0], value...), p.Stamp
 	}
 }
 
