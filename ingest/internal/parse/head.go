@@ -96,7 +96,7 @@ func NextHead(b []byte) int {
 		var found bool
 		switch rest, before := b[i:], b[i-1]; rest[0] {
 		case '{':
-			found = startsJSONRecord(rest) || isSpace(before) && holdsLevelAndMessage(rest)
+			found = startsJSONRecord(rest) || (isSpace(before) || before == ':' && i > 1 && b[i-2]-'0' < 10) && holdsLevelAndMessage(rest)
 		case '[':
 			n := s.Parse(rest[1:])
 			found = n > 0 && hasPrefix(rest[1+n:], "] ")
