@@ -25,6 +25,7 @@ type Matcher struct {
 	// hit has the rules that the record could fit; those with contains, once scanned.
 	hit     ruleBits
 	scanned bool
+	recent  [16]recentMessage
 	body    []byte
 }
 
@@ -42,7 +43,7 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 		return events
 	}
 	var settled family
-	m.set.shortlist.byMessage(m.message, m.hit)
+	m.shortlistMessage()
 	for i := m.nextCandidate(-1); i >= 0; i = m.nextCandidate(i) {
 		r := m.set.Rules[i]
 		if settled&r.family != 0 || !m.fits(i, r) {

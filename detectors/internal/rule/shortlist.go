@@ -89,6 +89,25 @@ func (m *Matcher) contains(rule int) bool {
 	return m.hit.has(rule)
 }
 
+// recentMessage remembers what [shortlist.byMessage] gave for a message.
+type recentMessage struct {
+	text []byte
+	hit  ruleBits
+}
+
+// shortlistMessage sets m.hit from the message. A few messages fill most logs.
+func (m *Matcher) shortlistMessage() {
+	const longest = 64
+	recent := &m.recent[len(m.message)%len(m.recent)]
+	if recent.hit != nil && bytes.Equal(recent.text, m.message) {
+		copy(m.hit, recent.hit)
+		return
+	}
+	if m.set.shortlist.byMessage(m.message, m.hit); len(m.message) <= longest {
+		recent.text, recent.hit = append(recent.text[:0], m.message...), append(recent.hit[:0], m.hit...)
+	}
+}
+
 // byMessage sets hit to the rules without contains that message could fit.
 func (x *shortlist) byMessage(message []byte, hit ruleBits) {
 	clear(hit)
