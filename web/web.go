@@ -30,6 +30,8 @@ type Options struct {
 	Ready func() error
 	// Metrics serves /metrics; nil leaves the route out.
 	Metrics http.Handler
+	// Push serves POST /loki/api/v1/push; nil leaves the route out.
+	Push http.Handler
 	// AuthToken returns the bearer token. It is called for every request, so
 	// that the token may rotate; nil turns authentication off.
 	AuthToken func() (string, error)
@@ -96,6 +98,9 @@ func New(opts Options) (http.Handler, error) {
 	r.Use(s.authenticate, s.sameOrigin())
 	get(r, "/api/v1/report", s.apiReport)
 	r.POST("/api/v1/analyze", s.admitUpload(maxUpload), s.apiAnalyze)
+	if opts.Push != nil {
+		r.POST("/loki/api/v1/push", gin.WrapH(opts.Push))
+	}
 	if opts.Metrics != nil {
 		get(r, "/metrics", gin.WrapH(opts.Metrics))
 	}

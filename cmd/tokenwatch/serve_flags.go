@@ -20,6 +20,7 @@ type serveFlags struct {
 
 	loki   lokiFlags
 	follow []string
+	direct directFlags
 
 	kubeconfig, context, remediate string
 	namespaces                     []string
@@ -32,6 +33,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	f.loki.register(flags)
 	flags.StringArrayVar(&f.follow, "follow", nil, "follow the log file at this `path` (repeatable)")
+	f.direct.register(flags)
 	f.logs.register(flags)
 
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "watch the cluster in this `file` (default: the pod's own cluster, else none)")
@@ -50,8 +52,8 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 // check refuses flags that contradict each other, or would have no effect.
 func (f *serveFlags) check() error {
 	switch {
-	case f.loki.url == "" && f.loki.clusterLabel != "":
-		return errors.New("--loki-cluster-label needs --loki-url")
+	case f.loki.url == "" && !f.direct.push && f.loki.clusterLabel != "":
+		return errors.New("--loki-cluster-label needs --loki-url or --push")
 	case slices.Contains(f.follow, ""):
 		return errors.New("--follow needs a path")
 	case f.authTokenFile != "" && f.insecureNoAuth:

@@ -65,6 +65,9 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if err := f.planCluster(p, log); err != nil {
 		return nil, err
 	}
+	if err := f.direct.plan(p, log); err != nil {
+		return nil, err
+	}
 	p.service.Annotators = append(p.service.Annotators, p.describe)
 	return p, nil
 }

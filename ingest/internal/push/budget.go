@@ -1,0 +1,46 @@
+package push
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+)
+
+const (
+	// maxBody bounds a body, both as sent and unpacked. Agents send 1 or 2 MiB.
+	maxBody = 16 << 20
+	// maxInFlight bounds the memory of all requests that are not yet answered.
+	maxInFlight = 64 << 20
+	// lineCost is what a line takes beside its text, on its way to the store.
+	lineCost = 256
+)
+
+var (
+	errTooLarge   = errors.New("the push is too large")
+	errBodyLimit  = fmt.Errorf("%w: the limit is %d MiB, as sent and unpacked; lower the agent's batch size", errTooLarge, maxBody>>20)
+	errClaimLimit = fmt.Errorf("%w: its lines and labels take over %d MiB of memory; lower the agent's batch size", errTooLarge, maxInFlight>>20)
+	errBusy       = fmt.Errorf("over %d MiB of pushes are waiting to be stored", maxInFlight>>20)
+)
+
+// budget counts the bytes in flight.
+type budget struct{ used atomic.Int64 }
+
+// claim is one request's share of the budget.
+type claim struct {
+	budget *budget
+	size   int64
+}
+
+// take never waits, since requests that each hold a part could wait for each other.
+func (c *claim) take(size int) error {
+	c.size += int64(size)
+	switch used := c.budget.used.Add(int64(size)); {
+	case c.size > maxInFlight:
+		return errClaimLimit // Trying again would not help.
+	case used > maxInFlight:
+		return errBusy
+	}
+	return nil
+}
+
+func (c *claim) release() { c.budget.used.Add(-c.size) }
