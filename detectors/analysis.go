@@ -2,7 +2,9 @@ package detectors
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"tokenwatch/detectors/internal/explain"
@@ -47,11 +49,7 @@ func (a *Analysis) Report(opts ReportOptions) *model.Report {
 	assembly := history.Assemble(logs, fold.InstantOf(opts.Now))
 	r := reporter{rules: a.rules, report: report, contexts: contextsOf(assembly.Tracks)}
 	// Objects come first, as an operator's exit asks which of them it cut short.
-	for _, t := range assembly.Tracks {
-		if t.Kind == fold.ObjectTrack {
-			r.object(t)
-		}
-	}
+	r.objects(assembly.Tracks)
 	for _, t := range assembly.Tracks {
 		if t.Kind != fold.ObjectTrack {
 			r.server(t)
@@ -102,6 +100,29 @@ type reporter struct {
 	unfinished unfinished
 	// excerpted are the objects that have more than one history.
 	excerpted []model.Subject
+}
+
+// objects folds the objects among tracks side by side, and keeps their order.
+// A fold only reads its context.
+func (r *reporter) objects(tracks []*history.Track) {
+	parts := make([]reporter, runtime.GOMAXPROCS(0))
+	var wg sync.WaitGroup
+	for i := range parts {
+		parts[i] = reporter{rules: r.rules, report: &model.Report{}, contexts: r.contexts}
+		wg.Go(func() {
+			for _, t := range tracks[len(tracks)*i/len(parts) : len(tracks)*(i+1)/len(parts)] {
+				if t.Kind == fold.ObjectTrack {
+					parts[i].object(t)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	for _, part := range parts {
+		r.report.Objects = append(r.report.Objects, part.report.Objects...)
+		r.report.Findings = append(r.report.Findings, part.report.Findings...)
+		r.unfinished, r.excerpted = append(r.unfinished, part.unfinished...), append(r.excerpted, part.excerpted...)
+	}
 }
 
 func (r *reporter) object(t *history.Track) {
