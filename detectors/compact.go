@@ -17,6 +17,10 @@ import (
 // which they can be reordered. Ten thousand Tokens write a third of that.
 const maxHeld = 120_000
 
+// stallKept is the least time for which a stall that only a log shows stays open
+// with no further line. After that, its object is taken to be gone.
+const stallKept = 30 * 24 * time.Hour
+
 // The keys of a [State] begin with one of these.
 const (
 	trackKey   = "track/"
@@ -67,7 +71,7 @@ func (t *Tracker) Compact(arrivedBefore, forgetBefore time.Time) Compaction {
 			t.file(tr, nil)
 		}
 		switch {
-		case len(tr.tail) == 0 && tr.forgettable(cutoff, forget):
+		case len(tr.tail) == 0 && t.forgettable(tr, cutoff, forget):
 			t.fileOpen(tr, cutoff)
 			delete(t.tracks, tr.key)
 			t.sorted = nil
@@ -84,11 +88,18 @@ func (t *Tracker) Compact(arrivedBefore, forgetBefore time.Time) Compaction {
 
 // forgettable reports whether nothing more is to be expected of the track. A
 // deleted object's is kept a while, so that lines read again do not revive it.
-func (tr *track) forgettable(cutoff, forget fold.Instant) bool {
-	if o := tr.Object; o != nil && o.Deleted {
+func (t *Tracker) forgettable(tr *track, cutoff, forget fold.Instant) bool {
+	switch o := tr.Object; {
+	case o == nil:
+	case o.Deleted:
 		return tr.Arrived < cutoff.Add(-time.Hour)
-	} else if o != nil && (o.Watch.Token != nil || o.Credential.Read) {
+	case o.Watch.Token != nil || o.Credential.Read:
 		return false // the cluster will say when it goes
+	case o.Expects(cutoff):
+		return false
+	case o.Stall != nil || o.Bare.Set:
+		// A stall is silent by nature, so a short retention must not end it.
+		return tr.Arrived < min(forget, cutoff.Add(-stallKept)) && t.blindSince(tr.Writer.Source, tr.key.Subject.Cluster) == 0
 	}
 	return tr.Arrived < forget
 }

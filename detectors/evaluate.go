@@ -18,12 +18,20 @@ type View struct {
 	Now time.Time
 	// CaughtUp has, for each source, when it had last delivered all that there was.
 	CaughtUp map[string]time.Time
+	// Opened has, for each source, when its first catching up of this run arrived.
+	Opened map[string]time.Time
+	// Retired names the sources that are no longer read.
+	Retired []string
+	// Blind lists the blindnesses that are open, and the silences that ended lately.
+	Blind []Blindness
 	// Backlog lists the spans that sources have yet to read.
 	Backlog []model.Span
 	// Cluster names the cluster whose Tokens are watched, and Watched says until
 	// when that watch is known to be current. It is zero if there is none.
 	Cluster string
 	Watched time.Time
+	// WatchBlind means that the watch has been failing for a while.
+	WatchBlind bool
 }
 
 // Evaluation is what a [Tracker] makes of its events.
@@ -35,6 +43,8 @@ type Evaluation struct {
 	// Sighted must be stored and added before the findings are acted on. They
 	// keep a stall's id whichever witness joins it later.
 	Sighted []model.Event
+	// Unkept lists the feeds that have been silent since a credential's reconcile was due.
+	Unkept map[Feed]Unkept
 	// Dropped counts the events about objects beyond [MaxTracked].
 	Dropped int
 }
@@ -48,6 +58,7 @@ type sighting struct {
 // Evaluate returns what holds now. It folds only the objects that have changed.
 func (t *Tracker) Evaluate(view View) Evaluation {
 	t.setBacklog(view.Backlog)
+	t.setBlindness(view.Blind)
 	ev := Evaluation{Objects: make([]model.Object, 0, len(t.tracks)), Findings: slices.Clone(t.filed), Dropped: t.dropped}
 	var running unfinished
 	for _, tr := range t.inOrder() {
@@ -98,8 +109,15 @@ func (t *Tracker) horizon(tr *track, view *View) fold.Horizon {
 	}
 	env := t.env(tr.key)
 	h.Settled = caughtUp >= max(o.GraceEnds(env), arrived.Add(settle))
+	if o.Bare.Set && !h.Settled {
+		// What was there at the start has been read to its end: an old line there is at no batch's edge.
+		h.Settled = arrived <= fold.InstantOf(view.Opened[w.Source]) && caughtUp >= o.GraceEnds(env).Add(patience)
+	}
 	if w != (writer{}) {
 		h.GoesOn = max(t.streams[w], env.Controller.LastActive())
+		if since := t.blindSince(w.Source, tr.key.Subject.Cluster); since != 0 {
+			h.GoesOn = min(h.GoesOn, max(since, t.streams[w]))
+		}
 	}
 	if o.Watch.Token != nil && tr.key.Subject.Cluster == view.Cluster {
 		h.Watched = fold.InstantOf(view.Watched)
@@ -113,9 +131,14 @@ func (t *Tracker) horizon(tr *track, view *View) fold.Horizon {
 
 func (t *Tracker) evaluateObject(tr *track, h fold.Horizon, view *View, ev *Evaluation) []fold.Incident {
 	o := tr.folded.Object
-	result := o.Finish(h, t.env(tr.key))
+	env := t.env(tr.key)
+	result := o.Finish(h, env)
+	if env.Credential != nil {
+		noteUnkept(tr, h, ev)
+	}
 	if !o.Deleted {
 		result.Object.Subject = tr.key.Subject
+		t.doubt(tr, view, &result.Object)
 		ev.Objects = append(ev.Objects, result.Object)
 	}
 	for i := range result.Incidents {

@@ -35,8 +35,11 @@ type Tracker struct {
 	// filed are findings that became final before Compact was called.
 	filed   []model.Finding
 	backlog []fold.Span
-	dropped int
-	steps   []fold.Step // scratch for folding
+	// blind has the start of each open blindness, and silences each cluster's.
+	blind    map[blindKey]fold.Instant
+	silences map[string][]fold.Span
+	dropped  int
+	steps    []fold.Step // scratch for folding
 }
 
 // writer is one stream of one source.
@@ -46,7 +49,7 @@ type writer struct{ Source, Stream string }
 func NewTracker(rules *Rules) *Tracker {
 	return &Tracker{
 		rules: rules, tracks: map[fold.Track]*track{}, contexts: contexts{}, streams: map[writer]fold.Instant{},
-		known: identities{}, limit: maxHeld,
+		known: identities{}, limit: maxHeld, blind: map[blindKey]fold.Instant{},
 	}
 }
 
@@ -64,6 +67,18 @@ func (t *Tracker) Fresh(events []model.Event) []model.Event {
 		}
 	}
 	return fresh
+}
+
+// TooOld counts those of events that Add would leave out because their objects'
+// later events have been compacted. Some of them may be repeats.
+func (t *Tracker) TooOld(events []model.Event) (n int) {
+	for i := range events {
+		e := &events[i]
+		if tr := t.tracks[fold.TrackOf(fold.KindOf(e.Kind), e.Subject)]; tr != nil && fold.InstantOf(e.Time).Second() <= tr.Through {
+			n++
+		}
+	}
+	return n
 }
 
 func (t *Tracker) wants(key fold.Track, e *entry) bool {
@@ -139,5 +154,6 @@ func (t *Tracker) env(key fold.Track) *fold.Env {
 		Credential: t.rules.set.Credentials[key.Subject.Controller],
 		Controller: t.contexts.of(key.Subject.Cluster).Of(key.Subject.Controller),
 		Unread:     t.backlog,
+		Silences:   t.silences[key.Subject.Cluster],
 	}
 }

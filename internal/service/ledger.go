@@ -7,6 +7,7 @@ import (
 
 	"tokenwatch/detectors"
 	"tokenwatch/internal/store"
+	"tokenwatch/model"
 )
 
 const (
@@ -46,6 +47,8 @@ func (l *ledger) oweRecord(name string, data []byte) {
 	}
 	l.owed.Records[name] = data
 }
+
+func (l *ledger) oweFinding(f model.Finding) { l.owed.Findings = append(l.owed.Findings, f) }
 
 func (l *ledger) oweCompaction(c detectors.Compaction, foldedBefore time.Time) {
 	if l.owed.States == nil {

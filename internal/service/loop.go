@@ -44,7 +44,7 @@ func (s *Service) loop(done <-chan struct{}, observers []func(*model.Report)) {
 				observe(report)
 			}
 		case <-progress.C:
-			s.saveProgress()
+			s.saveProgress(false)
 		case <-compact.C:
 			s.compact()
 		case <-prune.C:
@@ -52,7 +52,7 @@ func (s *Service) loop(done <-chan struct{}, observers []func(*model.Report)) {
 			prune.Reset(pruneEvery)
 		case <-done:
 			s.ledger.retryNow()
-			s.saveProgress()
+			s.saveProgress(true)
 			return
 		}
 	}
@@ -73,12 +73,14 @@ func (s *Service) gather(group ...request) []request {
 
 // evaluate publishes a new report, and returns it.
 func (s *Service) evaluate() *model.Report {
-	view := detectors.View{Now: now(), CaughtUp: map[string]time.Time{}, Cluster: s.opts.Cluster}
+	view := detectors.View{Now: now(), CaughtUp: map[string]time.Time{}, Opened: map[string]time.Time{}, Cluster: s.opts.Cluster}
 	for name, stored := range s.past {
-		view.CaughtUp[name] = stored.CaughtUp
+		if view.CaughtUp[name] = stored.CaughtUp; !s.follows(name) {
+			view.Retired = append(view.Retired, name)
+		}
 	}
 	for _, src := range s.sources {
-		view.CaughtUp[src.Name()] = src.stored.CaughtUp
+		view.CaughtUp[src.Name()], view.Opened[src.Name()] = src.stored.CaughtUp, src.opened
 		if src.hasBacklog() {
 			view.Backlog = append(view.Backlog, src.backlog)
 		}
@@ -86,7 +88,10 @@ func (s *Service) evaluate() *model.Report {
 	if s.watch != nil {
 		view.Watched = s.watch.poll()
 	}
+	s.judgeSight()
+	view.Blind, view.WatchBlind = s.blind.list(), s.blind.find(watchName, false, "") != nil
 	evaluation := s.tracker.Evaluate(view)
+	s.unkept = evaluation.Unkept
 	if len(evaluation.Sighted) > 0 {
 		s.witness(evaluation.Sighted)
 		_ = s.ledger.commit() // The ledger reports a failure, and tries again.
@@ -103,10 +108,11 @@ func (s *Service) witness(events []model.Event) {
 	}
 }
 
-func (s *Service) saveProgress() {
+// saveProgress stores what is owed and the sources that have moved, or with all every source.
+func (s *Service) saveProgress(all bool) {
 	var change store.Change
 	for _, src := range s.sources {
-		if src.unsaved {
+		if src.unsaved || all {
 			change.Sources = append(change.Sources, src.stored)
 		}
 	}
@@ -124,6 +130,7 @@ func (s *Service) compact() {
 	read := t
 	for _, src := range s.sources {
 		if src.hasBacklog() || src.blocked != nil {
+			s.saveProgress(true)
 			return
 		}
 		read = earlier(read, later(src.stored.CaughtUp, t.Add(-maxOutage)))
@@ -132,7 +139,7 @@ func (s *Service) compact() {
 	compaction := s.tracker.Compact(cut, t.Add(-s.opts.Store.Retention()))
 	s.ledger.oweCompaction(compaction, cut)
 	s.history.findings.put(compaction.Findings...)
-	_ = s.ledger.commit() // The ledger reports a failure, and tries again.
+	s.saveProgress(true)
 }
 
 func (s *Service) prune() {

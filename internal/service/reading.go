@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -33,6 +34,9 @@ type reading struct {
 	undated bool
 	// garbled counts the lines that are not UTF-8.
 	garbled int
+	// events counts what its lines meant, and tooOld those that can no longer be folded.
+	events, tooOld int
+	heard          map[string]heard
 	// collected holds the collector's stamps by Origin.Order, once one is needed.
 	collected map[int64]time.Time
 }
@@ -49,6 +53,7 @@ func (s *Service) newSink(src *source) ingest.Sink {
 		turn.Lock()
 		defer turn.Unlock()
 		r := &reading{source: src, batch: batch, arrived: now()}
+		r.hear(s.opts.Cluster)
 		for i := range batch.Entries {
 			r.cover(batch.Entries[i].Time)
 			if !utf8.ValidString(batch.Entries[i].Text) {
@@ -77,6 +82,25 @@ func (s *Service) newSink(src *source) ingest.Sink {
 
 func (r *reading) plausible(t time.Time) bool {
 	return t.Unix() > 0 && t.Sub(r.arrived) <= maxAhead
+}
+
+// hear notes when each cluster's lines were collected, a run of them at a time.
+func (r *reading) hear(unnamed string) {
+	for entries := r.batch.Entries; len(entries) > 0; {
+		if r.heard == nil {
+			r.heard = map[string]heard{}
+		}
+		label := entries[0].Cluster
+		lines := r.heard[cmp.Or(label, unnamed)]
+		for ; len(entries) > 0 && entries[0].Cluster == label; entries = entries[1:] {
+			at := entries[0].Time
+			if !r.plausible(at) {
+				at = r.arrived
+			}
+			lines = heard{earlier(lines.first, at), later(lines.last, at)}
+		}
+		r.heard[cmp.Or(label, unnamed)] = lines
+	}
 }
 
 func (r *reading) cover(t time.Time) {

@@ -26,7 +26,7 @@ type snapshot struct {
 func (s *Service) publish(evaluation detectors.Evaluation) *model.Report {
 	next := &snapshot{
 		report:   model.NewReport(),
-		findings: merge(findingKey, s.history.findings.items, evaluation.Findings),
+		findings: merge(findingKey, s.history.findings.items, append(evaluation.Findings, s.blind.findings()...)),
 		storeErr: s.ledger.err,
 	}
 	r := next.report

@@ -41,6 +41,7 @@ func (s *Service) handle(group []request) {
 			change.Actions = append(change.Actions, *r.action)
 			urgent = true
 		default:
+			r.reading.events, r.reading.tooOld = len(r.events), s.tracker.TooOld(r.events)
 			change.Sources = append(change.Sources, r.reading.advance())
 			urgent = urgent || len(r.reading.batch.Gaps) > 0
 		}
@@ -60,7 +61,9 @@ func (s *Service) handle(group []request) {
 	}
 	for _, r := range group {
 		if r.reading != nil {
-			r.reading.source.settle(r.reading, urgent, err)
+			if r.reading.source.settle(r.reading, urgent, err); err == nil {
+				s.listen(r.reading)
+			}
 		}
 		r.done <- err
 	}

@@ -73,6 +73,10 @@ type Service struct {
 	past    map[string]store.Source
 	watch   *watch
 	history history
+	started time.Time
+	blind   blindness
+	// unkept is from the latest evaluation.
+	unkept map[detectors.Feed]detectors.Unkept
 }
 
 // New restores the service from its store, and publishes a first report.
@@ -82,10 +86,11 @@ func New(opts Options) (*Service, error) {
 		opts:     opts,
 		requests: make(chan request),
 		stopped:  make(chan struct{}),
+		started:  now(),
 		tracker:  detectors.NewTracker(opts.Rules),
 		ledger:   &ledger{store: opts.Store, log: opts.Logger},
 	}
-	for _, restore := range []func() error{s.restoreSources, s.restoreWatch, s.restoreTracker, s.restoreHistory} {
+	for _, restore := range []func() error{s.restoreSources, s.restoreWatch, s.restoreBlindness, s.restoreTracker, s.restoreHistory} {
 		if err := restore(); err != nil {
 			return nil, err
 		}
@@ -118,6 +123,7 @@ type Hooks struct {
 
 // Run reads the sources until ctx ends, and returns once all has stopped. Call it once.
 func (s *Service) Run(ctx context.Context, hooks Hooks) {
+	s.started = now()
 	var workers sync.WaitGroup
 	for _, src := range s.sources {
 		position, sink := src.stored.Position, s.newSink(src)

@@ -12,8 +12,13 @@ import (
 	"tokenwatch/model"
 )
 
-// aheadNoteLasts is how long the report mentions a line from the future.
-const aheadNoteLasts = 24 * time.Hour
+const (
+	// noteLasts is how long the report mentions a line from the future, or one that came too late.
+	noteLasts = 24 * time.Hour
+	// decisiveFor is how long after an event its source's catching up can open a
+	// stall. Until then it is saved promptly, so that a crash does not take the stall back.
+	decisiveFor = 15 * time.Second
+)
 
 // source is the loop's knowledge of one log source.
 type source struct {
@@ -30,6 +35,13 @@ type source struct {
 	aheadAt time.Time
 	undated bool
 	garbled int
+	// tooOld counts the events that could not be folded, the latest at tooOldAt.
+	tooOld   int
+	tooOldAt time.Time
+	// succeeded is when it last delivered without an error, opened when it first
+	// caught up, and eventful when it last delivered an event. All are of this run.
+	succeeded, opened, eventful time.Time
+	hearing                     hearing
 }
 
 func (s *Service) restoreSources() (err error) {
@@ -59,7 +71,23 @@ func (src *source) settle(r *reading, saved bool, err error) {
 		return
 	}
 	next := r.advance()
-	moved := next.Lines != src.stored.Lines || !bytes.Equal(next.Position, src.stored.Position) || !next.CaughtUp.Equal(src.stored.CaughtUp)
+	moved := next.Lines != src.stored.Lines || !bytes.Equal(next.Position, src.stored.Position)
+	if !r.batch.CaughtUp.IsZero() && src.opened.IsZero() {
+		src.opened, src.eventful = now(), now()
+	}
+	if r.events > 0 {
+		src.eventful = now()
+	}
+	// After an outage or a backlog, too, the first catching up is the one that decides.
+	if next.CaughtUp.After(src.stored.CaughtUp) && src.stored.CaughtUp.Sub(src.eventful) < decisiveFor {
+		moved = true
+	}
+	if r.batch.Err == nil {
+		src.succeeded = now()
+	}
+	if r.tooOld > 0 {
+		src.tooOld, src.tooOldAt = src.tooOld+r.tooOld, r.arrived
+	}
 	src.stored, src.unsaved = next, !saved && (src.unsaved || moved)
 	src.health.set(r.batch.Err)
 	src.backlog, src.undated = r.batch.Backlog, src.undated || r.undated
@@ -97,7 +125,12 @@ func (src *source) notes() []string {
 		notes = append(notes, fmt.Sprintf("%s has %s of bytes that are not UTF-8 text. If it is compressed or in another encoding, give it to tokenwatch analyze.",
 			src.Name(), text.Count(src.garbled, "line")))
 	}
-	if src.ahead > 0 && now().Sub(src.aheadAt) < aheadNoteLasts {
+	if src.tooOld > 0 && now().Sub(src.tooOldAt) < noteLasts {
+		notes = append(notes, fmt.Sprintf(
+			"%s delivered %s too late to be judged, or for a second time, most recently at %s. To judge that time, give its log to tokenwatch analyze.",
+			src.Name(), text.Count(src.tooOld, "line"), model.At(src.tooOldAt)))
+	}
+	if src.ahead > 0 && now().Sub(src.aheadAt) < noteLasts {
 		notes = append(notes, fmt.Sprintf(
 			"%s has lines stamped %s in the future, which were dated by their arrival. If its stamps are in local time, set --timezone; if not, check its clock.",
 			src.Name(), text.Duration(src.ahead.Round(time.Minute))))

@@ -37,6 +37,8 @@ type watch struct {
 	tokens        map[model.Subject]bool
 	changes       int
 	from, current time.Time
+	// succeeded is when it was last seen to move on, without an error.
+	succeeded time.Time
 }
 
 func (s *Service) restoreWatch() error {
@@ -108,6 +110,9 @@ func (w *watch) missing(listed []model.Subject, cluster string) []model.Event {
 func (w *watch) poll() time.Time {
 	current, err := w.Status()
 	w.problem = describeError(err)
+	if err == nil && current.After(w.current) {
+		w.succeeded = now()
+	}
 	w.from, w.current = earlier(w.from, current), current
 	return current
 }

@@ -92,7 +92,7 @@ func (d *Digest) sayPresent(v *Verdict) {
 		}
 		v.say(first.Level(), "%s.", sentence)
 	}
-	told := map[model.Kind]bool{model.KindSourceBlind: len(d.blind()) > 0}
+	told := map[model.Kind]bool{model.KindSourceBlind: true}
 	open := slices.Clone(d.Others)
 	for _, s := range d.Stories {
 		if s.Level() != Critical && s.Level() != Warning { // its state has not spoken for its findings
@@ -108,19 +108,31 @@ func (d *Digest) sayPresent(v *Verdict) {
 	}
 }
 
-func (d *Digest) blind() []string {
-	var names []string
+// sayBlind names the sources that fail, and then tells of those that answer but show nothing.
+func (d *Digest) sayBlind(v *Verdict) {
+	var failing, places []string
 	for _, s := range d.Sources {
 		if s.Error != "" {
-			names = append(names, s.Name)
+			failing = append(failing, s.Name)
 		}
 	}
-	return names
-}
-
-func (d *Digest) sayBlind(v *Verdict) {
-	if names := d.blind(); len(names) > 0 {
-		v.say(Warning, "Cannot read %s, so a fault may go unseen.", List(names, 3))
+	if len(failing) > 0 {
+		v.say(Warning, "Cannot read %s, so a fault may go unseen.", List(failing, 3))
+	}
+	var summary string
+	for i := range d.Findings {
+		if f := &d.Findings[i]; f.Kind == model.KindSourceBlind && f.Ongoing && !slices.Contains(failing, f.Subject.Controller) {
+			place := f.Subject.Controller
+			if f.Subject.Cluster != "" {
+				place = f.Subject.Cluster + " in " + place
+			}
+			summary, places = f.Summary, append(places, place)
+		}
+	}
+	if len(places) == 1 {
+		v.say(Warning, "%s", summary)
+	} else if len(places) > 1 {
+		v.say(Warning, "Nothing is heard from %s, so a fault may go unseen.", List(places, 3))
 	}
 }
 

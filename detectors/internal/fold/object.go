@@ -15,6 +15,8 @@ type Env struct {
 	Controller *Controller
 	// Unread are spans whose lines have not been seen.
 	Unread []Span
+	// Silences are spans in which the cluster sent no line at all.
+	Silences []Span
 }
 
 // unseen reports whether a line between from and to could have gone unnoticed.

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"slices"
 	"time"
 
 	"tokenwatch/model"
@@ -59,7 +60,12 @@ func (o *Object) overdue(until Instant, env *Env) *Incident {
 	if !p.Pending || until <= deadline || env.unseen(p.due(), deadline) {
 		return nil
 	}
-	if restart := env.Controller.restartAfter(p.At); restart != 0 && restart <= deadline {
+	restart := env.Controller.restartAfter(p.At)
+	if restart != 0 && restart <= deadline {
+		return nil
+	}
+	// Only a restart shows that a silence was the operator's, and not its collector's.
+	if restart == 0 && slices.ContainsFunc(env.Silences, func(s Span) bool { return s.From <= p.due() && p.due() <= s.To }) {
 		return nil
 	}
 	in := &Incident{Kind: model.KindOverdueReconcile, Start: p.due(), Detected: deadline, Log: true, Count: 1, Evidence: []Mark{p.Mark}}
@@ -73,6 +79,17 @@ func (o *Object) overdue(until Instant, env *Env) *Incident {
 	}
 	return in
 }
+
+// Awaited returns when the pending timer was due, if it is overdue at h and its log has not gone on since. Otherwise it returns 0.
+func (o *Object) Awaited(h Horizon) Instant {
+	if p := &o.Promise; p.Pending && h.End > p.deadline() && h.GoesOn < p.due() {
+		return p.due()
+	}
+	return 0
+}
+
+// Expects reports whether a promised reconcile still lies ahead at the given time.
+func (o *Object) Expects(at Instant) bool { return o.Promise.Pending && at <= o.Promise.deadline() }
 
 // late takes a line that itself says how late its work is.
 func (o *Object) late(s *Step) {

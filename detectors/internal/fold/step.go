@@ -7,6 +7,7 @@
 package fold
 
 import (
+	"math"
 	"time"
 
 	"tokenwatch/model"
@@ -14,6 +15,9 @@ import (
 
 // Instant is Unix time in nanoseconds; 0 is unknown.
 type Instant int64
+
+// Never is later than any time.
+const Never Instant = math.MaxInt64
 
 // InstantOf converts t.
 func InstantOf(t time.Time) Instant {

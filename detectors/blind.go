@@ -1,0 +1,114 @@
+package detectors
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"tokenwatch/detectors/internal/explain"
+	"tokenwatch/detectors/internal/fold"
+	"tokenwatch/model"
+)
+
+// Blindness is a time in which a live source shows nothing, of one cluster or of any.
+type Blindness = explain.Blindness
+
+// The causes of a [Blindness].
+const (
+	CauseUnreadable = explain.CauseUnreadable // the source gives an error
+	CauseNoAnswer   = explain.CauseNoAnswer   // it hangs
+	CauseNoLines    = explain.CauseNoLines    // it has no line in a whole probe's window
+	CauseWentSilent = explain.CauseWentSilent // its lines stopped, though more were promised
+	CauseStore      = explain.CauseStore      // what it delivers cannot be saved
+)
+
+// patience is how long after a promised reconcile its line may be merely slow.
+const patience = 2 * time.Minute
+
+// Feed is one cluster's lines in one source.
+type Feed struct{ Source, Cluster string }
+
+// Unkept is the latest of a feed's promised reconciles that no line has shown,
+// nor any later one.
+type Unkept struct {
+	Due time.Time
+	// Live means that the promise arrived before it was due, and so is from no old log.
+	Live bool
+}
+
+// setBlindness keeps the open blindnesses by source, and the silences by cluster.
+func (t *Tracker) setBlindness(all []Blindness) {
+	clear(t.blind)
+	silences := map[string][]fold.Span{}
+	for _, b := range all {
+		if b.End.IsZero() {
+			t.blind[blindKey{Feed{b.Source, clusterOf(&b)}, b.Partial}] = fold.InstantOf(b.Start)
+		}
+		if b.Cause == CauseWentSilent || b.Cause == CauseNoLines && b.Partial {
+			span := fold.Span{From: fold.InstantOf(b.Start), To: fold.InstantOf(b.End)}
+			if span.To == 0 {
+				span.To = fold.Never
+			}
+			silences[b.Cluster] = append(silences[b.Cluster], span)
+		}
+	}
+	if !maps.EqualFunc(silences, t.silences, slices.Equal) {
+		t.silences, t.contextChanged = silences, true
+	}
+}
+
+type blindKey struct {
+	Feed
+	partial bool
+}
+
+func clusterOf(b *Blindness) string {
+	if b.Partial {
+		return b.Cluster
+	}
+	return ""
+}
+
+// blindSince returns since when a source has shown nothing of a cluster, or 0.
+func (t *Tracker) blindSince(source, cluster string) fold.Instant {
+	if len(t.blind) == 0 {
+		return 0
+	}
+	if since := t.blind[blindKey{Feed{source, cluster}, true}]; since != 0 {
+		return since
+	}
+	return t.blind[blindKey{Feed: Feed{Source: source}}]
+}
+
+// doubt takes back "healthy" from an object that no witness can see.
+func (t *Tracker) doubt(tr *track, view *View, object *model.Object) {
+	o, cluster := tr.folded.Object, tr.key.Subject.Cluster
+	if object.State != model.StateHealthy || o.Credential.Read {
+		return
+	}
+	w, _ := tr.lastLine()
+	logged, watched := w.Source != "", o.Watch.Token != nil && cluster == view.Cluster && !view.Watched.IsZero()
+	switch {
+	case logged && t.blindSince(w.Source, cluster) == 0 && !slices.Contains(view.Retired, w.Source), watched && !view.WatchBlind:
+	case logged:
+		object.State, object.Remark = model.StateUnknown, "its log cannot be seen"
+	case view.WatchBlind:
+		object.State, object.Remark = model.StateUnknown, "the cluster cannot be seen"
+	}
+}
+
+// noteUnkept records a credential's timer that is long past, if its log has not gone on since.
+func noteUnkept(tr *track, h fold.Horizon, ev *Evaluation) {
+	due := tr.folded.Object.Awaited(h)
+	if due == 0 || h.End < due.Add(patience) {
+		return
+	}
+	w, arrived := tr.lastLine()
+	feed := Feed{w.Source, tr.key.Subject.Cluster}
+	if ev.Unkept == nil {
+		ev.Unkept = map[Feed]Unkept{}
+	}
+	if due > fold.InstantOf(ev.Unkept[feed].Due) {
+		ev.Unkept[feed] = Unkept{Due: due.Time().Time, Live: max(arrived, tr.Arrived) < due}
+	}
+}

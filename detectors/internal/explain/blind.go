@@ -1,0 +1,102 @@
+package explain
+
+import (
+	"strings"
+	"time"
+
+	"tokenwatch/model"
+)
+
+// The causes of source-blind.
+const (
+	CauseUnreadable model.Cause = "unreadable"
+	CauseNoAnswer   model.Cause = "no-answer"
+	CauseNoLines    model.Cause = "no-lines"
+	CauseWentSilent model.Cause = "went-silent"
+	CauseStore      model.Cause = "store"
+)
+
+// Blindness is a time in which a source shows nothing. Its JSON is part of the store's format.
+type Blindness struct {
+	Source  string `json:"source"`
+	Cluster string `json:"cluster,omitempty"`
+	// Partial means that only Cluster is hidden, and Watch that the source is the Token watch.
+	Partial bool        `json:"partial,omitempty"`
+	Watch   bool        `json:"watch,omitempty"`
+	Cause   model.Cause `json:"cause"`
+	// Problem is the error, where there is one.
+	Problem  string    `json:"problem,omitempty"`
+	Start    time.Time `json:"start"`
+	Detected time.Time `json:"detected"`
+	End      time.Time `json:"end,omitzero"`
+	// Expected is the time from which lines are missing, for the two causes that have no error.
+	Expected time.Time `json:"expected,omitzero"`
+}
+
+// Finding returns the source-blind finding as it stands at now.
+func (b *Blindness) Finding(now time.Time) model.Finding {
+	f := model.Finding{
+		Kind: model.KindSourceBlind, Cause: b.Cause, Severity: model.SeverityWarning, Confidence: model.Confirmed,
+		Subject: model.Subject{Cluster: b.Cluster, Controller: b.Source},
+		Start:   model.At(b.Start), DetectedAt: model.At(b.Detected), End: model.At(b.End), LastSeen: model.At(b.End), Count: 1,
+		Witnesses: []model.Witness{}, CausedBy: []string{}, Evidence: []model.Evidence{},
+	}
+	f.ID = model.FindingID(f.Kind, "", f.Subject, f.Start)
+	if b.Cause == CauseWentSilent {
+		f.Confidence = model.Likely
+	}
+	if b.Problem != "" {
+		f.Evidence = append(f.Evidence, model.Evidence{Source: b.Source, Time: f.DetectedAt, Text: b.Problem})
+	}
+	w := b.words()
+	if f.Ongoing = b.End.IsZero(); f.Ongoing {
+		f.LastSeen = model.At(now)
+		f.Summary, f.Advice = sentences(w.summary, "A fault may go unseen."), w.advice
+	} else {
+		f.Summary = sentences(w.summary, "That ended "+at(f.End)+".")
+		f.Advice = sentences("Nothing needs doing now. If it happens again:", strings.ToLower(w.advice[:1])+w.advice[1:])
+	}
+	return f
+}
+
+func (b *Blindness) words() words {
+	name, lines := b.Source, "no line"
+	if b.Watch {
+		name = "the Tokens in the cluster"
+	}
+	if b.Partial && b.Cluster != "" {
+		lines += " from cluster " + b.Cluster
+	}
+	since := func(t time.Time) string { return "since " + strings.TrimPrefix(at(model.At(t)), "at ") }
+	switch b.Cause {
+	case CauseStore:
+		return words{
+			summary: "Reading " + name + " has been paused " + since(b.Start) + ", because nothing can be saved.",
+			advice:  "Free some space on the disk of the data directory, or mend its permissions. Reading resumes where it stopped.",
+		}
+	case CauseNoLines:
+		w := words{summary: name + " has " + lines + " " + since(b.Expected) + ", even without the rules' filter."}
+		if w.advice = "Check the tenant and the selector: the same query must show lines in Grafana or logcli."; b.Partial {
+			w.advice = "Check that cluster's log collector, and the label that names it. Other clusters are still heard."
+		}
+		return w
+	case CauseWentSilent:
+		return words{
+			summary: name + " has " + lines + " " + since(b.Start) + ", though a reconcile was promised " + at(model.At(b.Expected)) + ".",
+			advice:  "Check the log collector first. If it is sending, check that slurm-operator is running: a dead operator is just as silent.",
+		}
+	}
+	w := words{summary: "Cannot read " + name + " " + since(b.Start) + ": " + strings.TrimSuffix(b.Problem, ".") + "."}
+	if b.Cause == CauseNoAnswer {
+		w.summary = "Cannot read " + name + " " + since(b.Start) + ": there is no answer, and no error."
+	}
+	switch {
+	case b.Watch:
+		w.advice = "Check that the API server can be reached, and that tokenwatch may list and watch tokens.slinky.slurm.net. Repairs need it too."
+	case b.Cause == CauseNoAnswer:
+		w.advice = "Check the source's load, and any proxy, firewall or network mount on the way to it."
+	default:
+		w.advice = "Mend what the error names: the address or path, the tenant, the credentials or the rights. Reading resumes where it stopped."
+	}
+	return w
+}
