@@ -1,0 +1,133 @@
+// Package config fills a command's flags from the environment and a YAML file.
+// It knows no flag by name, so a new flag needs nothing here.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+const fileFlag = "config"
+
+// Register adds --config, which names the file.
+func Register(flags *pflag.FlagSet) {
+	flags.String(fileFlag, "", "read flags from this YAML `file`; the command line wins, then "+prefix+"* variables")
+}
+
+// Loaded says what [Load] did.
+type Loaded struct {
+	// Warnings name the variables that match no flag.
+	Warnings []string
+	origins  []origin
+}
+
+// origin is where a flag got one value.
+type origin struct{ flag, value, place string }
+
+// Load sets each flag that the command line left alone from environ, else from
+// the file. One place gives all of a flag's values: lists are never merged.
+// The error has a line for each mistake.
+func Load(flags *pflag.FlagSet, environ []string) (*Loaded, error) {
+	l := &loader{flags: flags}
+	l.readEnvironment(environ)
+	if path := flags.Lookup(fileFlag); path != nil && path.Value.String() != "" {
+		l.readFile(path.Value.String())
+	}
+	return &l.Loaded, errors.Join(l.errs...)
+}
+
+var flagMention = regexp.MustCompile(`--[a-z0-9-]+`)
+
+// Locate adds to an error where the flags and values that it mentions were set.
+// Many values prove wrong only once they are used, long after [Load].
+func (l *Loaded) Locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	mentioned := flagMention.FindAllString(err.Error(), -1)
+	var quoted, named []string
+	for _, o := range l.origins {
+		place := fmt.Sprintf("--%s is set by %s", o.flag, o.place)
+		if o.value != "" && strings.Contains(err.Error(), strconv.Quote(o.value)) {
+			quoted = append(quoted, place)
+		}
+		if slices.Contains(mentioned, "--"+o.flag) {
+			named = append(named, place)
+		}
+	}
+	if len(quoted) > 0 {
+		named = quoted // the very item, not its whole list
+	}
+	if len(named) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w (%s)", err, strings.Join(slices.Compact(named), "; "))
+}
+
+type loader struct {
+	Loaded
+	flags *pflag.FlagSet
+	errs  []error
+}
+
+// lookup returns the flag that a key may set, or nil.
+func (l *loader) lookup(name string) *pflag.Flag {
+	if name == "help" {
+		return nil
+	}
+	return l.flags.Lookup(name)
+}
+
+func (l *loader) fail(place, format string, args ...any) {
+	l.errs = append(l.errs, fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...)))
+}
+
+// yamlBools are YAML 1.1's further words, which people still write.
+var yamlBools = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+
+// set acts as one use of the flag on the command line.
+func (l *loader) set(flag *pflag.Flag, value, place string) {
+	kind := flag.Value.Type()
+	if word, ok := yamlBools[strings.ToLower(value)]; ok && kind == "bool" {
+		value = word
+	}
+	err := l.flags.Set(flag.Name, value)
+	switch {
+	case err == nil:
+		l.origins = append(l.origins, origin{flag.Name, value, place})
+	case kind == "bool":
+		l.fail(place, "%s must be true or false, not %.60q", flag.Name, value)
+	case kind == "duration":
+		l.fail(place, "%s must be a duration such as 90s, 15m or 24h, not %.60q", flag.Name, value)
+	case kind == "int", kind == "int64":
+		l.fail(place, "%s must be a whole number, not %.60q", flag.Name, value)
+	default:
+		// pflag's own wording repeats the value, which may be a URL with a password.
+		if cause := errors.Unwrap(err); cause != nil {
+			err = cause
+		}
+		l.fail(place, "%s: %w", flag.Name, err)
+	}
+}
+
+// unmarshaler is a flag's value that takes a mapping as one of its items.
+type unmarshaler interface{ UnmarshalYAML([]byte) error }
+
+// repeatable also goes by the help text, since pflag has no mark for a custom value that accumulates.
+func repeatable(flag *pflag.Flag) bool {
+	_, slice := flag.Value.(pflag.SliceValue)
+	_, structured := flag.Value.(unmarshaler)
+	return slice || structured || strings.HasPrefix(flag.Value.Type(), "stringTo") || strings.Contains(flag.Usage, "repeatable")
+}
+
+// takesPairs reports whether the flag's values have the form name=value.
+func takesPairs(flag *pflag.Flag) bool {
+	placeholder, _ := pflag.UnquoteUsage(flag)
+	return strings.HasPrefix(flag.Value.Type(), "stringTo") || repeatable(flag) && strings.Contains(placeholder, "=")
+}
