@@ -35,21 +35,30 @@ type Client struct {
 
 // NewClient returns a client. It does not contact the server.
 func NewClient(config *rest.Config) (*Client, error) {
+	client, server, err := dialDynamic(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{tokens: client.Resource(tokens), server: server}, nil
+}
+
+// dialDynamic returns a client with its own rate limit, and the server's address without credentials.
+func dialDynamic(config *rest.Config) (*dynamic.DynamicClient, string, error) {
 	if config == nil {
-		return nil, ErrNoCluster
+		return nil, "", ErrNoCluster
 	}
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.QPS, config.Burst = agent, qps, burst
 	config.Timeout = 0 // each call has its own
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
+		return nil, "", fmt.Errorf("setting up the Kubernetes client: %w", err)
 	}
 	server := config.Host
 	if u, err := url.Parse(server); err == nil && u.Host != "" {
 		server = u.Scheme + "://" + u.Host
 	}
-	return &Client{tokens: client.Resource(tokens), server: server}, nil
+	return client, server, nil
 }
 
 // Token reads a Token as it is now. The error may be [ErrGone] or [ErrUnreadable].

@@ -3,9 +3,12 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -36,6 +39,20 @@ func Config(kubeconfig, context string) (*rest.Config, error) {
 		return nil, fmt.Errorf("reading the pod's service account: %w", err)
 	}
 	return config, nil
+}
+
+const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+
+// HomeNamespace returns the namespace of the context that [Config] has loaded,
+// else the pod's, else "default", as kubectl does.
+func HomeNamespace(kubeconfig, context string) string {
+	if file, err := clientcmd.LoadFromFile(kubeconfig); err == nil {
+		if c := file.Contexts[cmp.Or(context, file.CurrentContext)]; c != nil && c.Namespace != "" {
+			return c.Namespace
+		}
+	}
+	pod, _ := os.ReadFile(podNamespaceFile) // absent outside a pod
+	return cmp.Or(strings.TrimSpace(string(pod)), "default")
 }
 
 func fromFile(path, context string) (*rest.Config, error) {

@@ -1,0 +1,198 @@
+// Package leader elects one of several replicas through a Kubernetes Lease.
+//
+// It keeps to the protocol and the timings of client-go's leaderelection, which
+// is not used because it imports the typed clientset: 369 more packages to build
+// and link at v0.37, by go list -deps. As there, a Lease lapses when its record
+// has stood still by our own clock, so clocks need not agree, and each write is
+// conditional on the version read. A Lease does not fence: a frozen process may
+// wake up and act once more, so a leader's own writes must be conditional too.
+package leader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"tokenwatch/internal/kube"
+)
+
+const (
+	leaseDuration = 15 * time.Second
+	// renewDeadline ends a term early enough for its work to stop before the Lease lapses.
+	renewDeadline = 10 * time.Second
+	retryPeriod   = 2 * time.Second
+	// pollPeriod is how soon a follower sees a release. Polling needs no right to watch.
+	pollPeriod = 500 * time.Millisecond
+	// callTimeout leaves time for a second try at a renewal that hangs.
+	callTimeout = renewDeadline / 2
+)
+
+// Lease is what an elector needs of [kube.Lease].
+type Lease interface {
+	Read(context.Context) (kube.LeaseRecord, error)
+	Write(context.Context, kube.LeaseRecord) (kube.LeaseRecord, error)
+}
+
+// Status is an elector's view of the election.
+type Status struct {
+	Leading bool
+	// Leader is the identity that holds the Lease, or "" if none is known to.
+	Leader string
+	// Err is why the latest attempt to read or write the Lease failed.
+	Err error
+}
+
+// Elector stands for election.
+type Elector struct {
+	lease    Lease
+	identity string
+	log      *slog.Logger
+	status   atomic.Pointer[Status]
+
+	// The rest belongs to Run.
+	record  kube.LeaseRecord // as last read or written
+	holder  string           // outlives a deleted Lease, since its holder still leads
+	lapses  time.Time        // when the holder's claim ends, by our clock
+	claimed bool             // a write of ours may be on the Lease
+}
+
+// New returns an elector. No other process may have the same identity. The logger may be nil.
+func New(lease Lease, identity string, log *slog.Logger) *Elector {
+	e := &Elector{lease: lease, identity: identity, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
+	e.status.Store(&Status{})
+	return e
+}
+
+// Status may be called from any goroutine.
+func (e *Elector) Status() Status { return *e.status.Load() }
+
+// Run stands for election until ctx ends, and calls lead for each term that it
+// wins. The context of lead ends with the term, and the Lease is released only
+// after lead has returned. If it returns early, another replica gets a turn.
+func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) {
+	defer e.release(ctx)
+	for ctx.Err() == nil {
+		began, pause := time.Now(), pollPeriod
+		won, err := e.claim(ctx)
+		switch {
+		case won:
+			if err := e.term(ctx, began, lead); err != nil {
+				e.release(ctx)
+				e.publish(false, err)
+				pause = leaseDuration
+			}
+		case ctx.Err() == nil:
+			if e.publish(false, err); err != nil {
+				pause = retryPeriod
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// term renews the Lease while lead runs, and returns lead's error.
+func (e *Elector) term(ctx context.Context, won time.Time, lead func(context.Context) error) error {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	// Each deadline counts from before the write, as followers count from after it.
+	deadline := time.AfterFunc(time.Until(won.Add(renewDeadline)), end)
+	defer deadline.Stop()
+
+	e.publish(true, nil)
+	done := make(chan error, 1)
+	go func() {
+		defer end()
+		done <- lead(ctx)
+	}()
+	var failure error
+	for {
+		select {
+		case <-ctx.Done():
+			e.publish(false, failure)
+			return <-done
+		case <-time.After(retryPeriod):
+		}
+		began := time.Now()
+		switch held, err := e.renew(ctx); {
+		case ctx.Err() != nil:
+		case held:
+			deadline.Reset(time.Until(began.Add(renewDeadline)))
+			failure = nil
+			e.publish(true, nil)
+		case err != nil:
+			failure = err
+			e.publish(true, err)
+		case e.holder != e.identity:
+			failure = nil
+			end()
+		}
+	}
+}
+
+// renew saves a read while nobody else has touched the Lease.
+func (e *Elector) renew(ctx context.Context) (held bool, err error) {
+	if err := e.write(ctx, e.identity); !errors.Is(err, kube.ErrLeaseChanged) {
+		return err == nil, err
+	}
+	return e.claim(ctx)
+}
+
+// claim takes the Lease if it is free, lapsed or ours.
+func (e *Elector) claim(ctx context.Context) (held bool, err error) {
+	if err := e.read(ctx); err != nil {
+		return false, err
+	}
+	if holder := e.leader(); holder != "" && holder != e.identity {
+		return false, nil
+	}
+	e.claimed = true
+	if err := e.write(ctx, e.identity); !errors.Is(err, kube.ErrLeaseChanged) {
+		return err == nil, err
+	}
+	return false, e.read(ctx) // to learn who won
+}
+
+// release frees the Lease if it is ours, even after ctx has ended.
+func (e *Elector) release(ctx context.Context) {
+	if !e.claimed {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	err := kube.ErrLeaseChanged
+	// A renewal that was cut off may still land between the read and the write.
+	for errors.Is(err, kube.ErrLeaseChanged) && ctx.Err() == nil {
+		if err = e.read(ctx); err == nil && e.record.Holder == e.identity {
+			err = e.write(ctx, "")
+		}
+	}
+	if err != nil {
+		e.log.Warn("cannot release the Lease; it will lapse", "error", err.Error())
+	}
+}
+
+// publish sets the status, and logs what has changed in it.
+func (e *Elector) publish(leading bool, err error) {
+	now := Status{Leading: leading, Leader: e.leader(), Err: err}
+	if !leading && now.Leader == e.identity {
+		now.Leader = ""
+	}
+	was := e.status.Swap(&now)
+	if err != nil && (was.Err == nil || was.Err.Error() != err.Error()) {
+		e.log.Warn("the election is failing; retrying", "error", err.Error())
+	}
+	switch {
+	case leading && !was.Leading:
+		e.log.Info("leading", "identity", e.identity)
+	case !leading && was.Leading:
+		e.log.Info("no longer leading", "identity", e.identity, "leader", now.Leader)
+	case !leading && now.Leader != "" && now.Leader != was.Leader:
+		e.log.Info("following", "identity", e.identity, "leader", now.Leader)
+	}
+}
