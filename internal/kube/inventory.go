@@ -51,22 +51,20 @@ func (v *inventory) update(r reading, now time.Time) []model.Event {
 }
 
 // replace takes in a full list.
-func (v *inventory) replace(all []reading, now time.Time) Update {
-	update := Update{Listed: make([]model.Subject, 0, len(all))}
+func (v *inventory) replace(all []reading, now time.Time) (events []model.Event) {
 	listed := make(map[model.Subject]bool, len(all))
 	for _, r := range all {
 		subject := r.token.Subject(v.cluster)
 		listed[subject] = true
-		update.Listed = append(update.Listed, subject)
-		update.Events = append(update.Events, v.update(r, now)...)
+		events = append(events, v.update(r, now)...)
 	}
 	for subject := range v.tokens {
 		if !listed[subject] {
 			delete(v.tokens, subject)
-			update.Events = append(update.Events, event(model.EventGone, subject, now, nil))
+			events = append(events, event(model.EventGone, subject, now, nil))
 		}
 	}
-	return update
+	return events
 }
 
 func event(kind model.EventKind, subject model.Subject, now time.Time, token *model.Token) model.Event {

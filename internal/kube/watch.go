@@ -1,15 +1,17 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
@@ -44,17 +46,26 @@ type Update struct {
 // Watch follows a cluster's Tokens, and knows until when it has missed nothing.
 // It needs the rights to list and watch tokens.
 type Watch struct {
-	client     *Client
-	namespaces []string
-	log        *slog.Logger
+	client *Client
+	scopes []*scope
+	log    *slog.Logger
 
-	delivering sync.Mutex // guards known, and keeps updates in order
-	known      *inventory
+	delivering sync.Mutex // keeps updates in order
+	mu         sync.Mutex // is never held across a delivery
+}
 
-	mu      sync.Mutex
-	current map[string]time.Time // by namespace
-	proven  map[string]bool      // namespaces that finished a round since the last failure
+// scope is the watch of one namespace, or of all.
+type scope struct {
+	namespace string
+
+	// Guarded by Watch.delivering.
+	known   *inventory
+	settled bool // it has been listed, or refused
+
+	// Guarded by Watch.mu.
+	current time.Time
 	err     error
+	excused bool // it is failing, but has no Token that could be blamed
 }
 
 // NewWatch returns a watch. It does not contact the server.
@@ -76,25 +87,34 @@ func NewWatch(opts WatchOptions) (*Watch, error) {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	return &Watch{
-		client: client, namespaces: namespaces, log: log,
-		known:   newInventory(opts.Cluster, log),
-		current: map[string]time.Time{}, proven: map[string]bool{},
-	}, nil
+	w := &Watch{client: client, log: log}
+	for _, namespace := range namespaces {
+		w.scopes = append(w.scopes, &scope{namespace: namespace, known: newInventory(opts.Cluster, log)})
+	}
+	return w, nil
 }
 
-// Run watches until ctx ends, starting afresh after every failure. Calls of
-// deliver never overlap, and [Watch.Status] covers an update only once its call has returned.
+// Run watches until ctx ends. Each namespace fails and starts afresh on its
+// own. Calls of deliver never overlap, and [Watch.Status] covers an update only
+// once its call has returned.
 func (w *Watch) Run(ctx context.Context, deliver func(Update)) {
+	var running sync.WaitGroup
+	for _, s := range w.scopes {
+		running.Go(func() { w.keepWatching(ctx, s, deliver) })
+	}
+	running.Wait()
+}
+
+func (w *Watch) keepWatching(ctx context.Context, s *scope, deliver func(Update)) {
 	delay := firstRetry
 	for {
 		began := time.Now()
-		err := w.listAndFollow(ctx, deliver)
+		err := w.listAndFollow(ctx, s, deliver)
 		if ctx.Err() != nil {
 			return
 		}
 		if !errors.Is(err, errTooOld) {
-			w.fail(err)
+			w.fail(s, err, deliver)
 		}
 		if time.Since(began) > lastRetry {
 			delay = firstRetry
@@ -108,81 +128,109 @@ func (w *Watch) Run(ctx context.Context, deliver func(Update)) {
 	}
 }
 
-// Status returns the time up to which every change has been delivered, and why
-// the watch is failing, if it is. The time is zero before the first list, and
-// trails the clock by about two seconds at most while all is well.
+// Status returns the time up to which every change to a known Token has been
+// delivered, and why the watch is failing in any namespace. The time is zero
+// before the first list, and trails the clock by about two seconds at most while
+// all is well. A failing namespace holds it back only if it has Tokens, which
+// would otherwise seem overdue.
 func (w *Watch) Status() (current time.Time, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for i, namespace := range w.namespaces {
-		if t := w.current[namespace]; i == 0 || t.Before(current) {
-			current = t
+	var counted, all []time.Time
+	var problems []string
+	for _, s := range w.scopes {
+		if all = append(all, s.current); !s.excused {
+			counted = append(counted, s.current)
+		}
+		if s.err == nil || slices.Contains(problems, s.err.Error()) {
+			continue
+		}
+		if problems = append(problems, s.err.Error()); err == nil {
+			err = s.err
+		} else {
+			err = fmt.Errorf("%w; %w", err, s.err)
 		}
 	}
-	return current, w.err
+	if len(counted) == 0 {
+		return slices.MaxFunc(all, time.Time.Compare), err
+	}
+	return slices.MinFunc(counted, time.Time.Compare), err
 }
 
-func (w *Watch) listAndFollow(ctx context.Context, deliver func(Update)) error {
+func (w *Watch) listAndFollow(ctx context.Context, s *scope, deliver func(Update)) error {
 	began := time.Now()
-	var all []reading
-	versions := make([]string, len(w.namespaces))
-	for i, namespace := range w.namespaces {
-		readings, version, err := w.client.list(ctx, namespace)
-		if err != nil {
-			return err
-		}
-		all, versions[i] = append(all, readings...), version
+	readings, version, err := w.client.list(ctx, s.namespace)
+	if err != nil {
+		return err
 	}
-	deliver(w.known.replace(all, time.Now()))
-	w.listed(began)
+	w.delivering.Lock()
+	s.settled = true
+	deliver(Update{Events: s.known.replace(readings, time.Now()), Listed: w.listed()})
+	w.delivering.Unlock()
+	// Any error stands: the right to list is not the right to watch.
+	w.mu.Lock()
+	s.current, s.excused = began, false
+	w.mu.Unlock()
 
 	changed := func(r reading) {
 		w.delivering.Lock()
 		defer w.delivering.Unlock()
-		if events := w.known.update(r, time.Now()); len(events) > 0 {
+		if events := s.known.update(r, time.Now()); len(events) > 0 {
 			deliver(Update{Events: events})
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for i, namespace := range w.namespaces {
-		group.Go(func() (err error) {
-			for version := versions[i]; ; {
-				asked := time.Now()
-				if version, err = w.client.watchRound(ctx, namespace, version, changed); err != nil {
-					return err
-				}
-				w.watched(namespace, asked.Add(round))
-			}
-		})
-	}
-	return group.Wait()
-}
-
-// listed leaves the error standing: the right to list is not the right to watch.
-func (w *Watch) listed(at time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, namespace := range w.namespaces {
-		w.current[namespace] = at
+	for {
+		asked := time.Now()
+		if version, err = w.client.watchRound(ctx, s.namespace, version, changed); err != nil {
+			return err
+		}
+		w.watched(s, asked.Add(round))
 	}
 }
 
-func (w *Watch) watched(namespace string, until time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.current[namespace], w.proven[namespace] = until, true
-	if w.err != nil && len(w.proven) == len(w.namespaces) {
-		w.err = nil
-		w.log.Info("the Token watch works again")
+// listed returns every known Token, or nil while a namespace has yet to answer.
+func (w *Watch) listed() []model.Subject {
+	all := []model.Subject{}
+	for _, s := range w.scopes {
+		if !s.settled {
+			return nil
+		}
+		all = slices.AppendSeq(all, maps.Keys(s.known.tokens))
 	}
+	slices.SortFunc(all, func(a, b model.Subject) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return all
 }
 
-func (w *Watch) fail(err error) {
+func (w *Watch) watched(s *scope, until time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.err == nil || w.err.Error() != err.Error() {
-		w.log.Warn("the Token watch is failing; retrying", "error", err)
+	if s.err != nil {
+		w.log.Info("the Token watch works again", "namespace", s.namespace)
 	}
-	w.err = err
-	clear(w.proven)
+	s.current, s.err = until, nil
+}
+
+func (w *Watch) fail(s *scope, err error, deliver func(Update)) {
+	w.mu.Lock()
+	if s.err == nil || s.err.Error() != err.Error() {
+		w.log.Warn("the Token watch is failing; retrying", "namespace", s.namespace, "error", err)
+	}
+	s.err = err
+	anyListed := slices.ContainsFunc(w.scopes, func(s *scope) bool { return !s.current.IsZero() })
+	w.mu.Unlock()
+
+	w.delivering.Lock()
+	defer w.delivering.Unlock()
+	// A namespace that is closed to us from the start is as good as out of scope.
+	if !s.settled && anyListed && apierrors.IsForbidden(err) {
+		s.settled = true
+		if listed := w.listed(); listed != nil {
+			deliver(Update{Listed: listed})
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s.excused = s.settled && len(s.known.tokens) == 0
 }

@@ -93,7 +93,7 @@ func TestWatchDeliversOnlyChanges(t *testing.T) {
 		s.change("ADDED", "slurm/a", "30s")
 		s.change("ADDED", "ml/b", "")
 		w := startWatch(t, s)
-		w.expect(time.Second, "observed slurm/a 30s", "observed ml/b 15m0s", "listed [slurm/a ml/b]")
+		w.expect(time.Second, "observed slurm/a 30s", "observed ml/b 15m0s", "listed [ml/b slurm/a]")
 
 		s.change("MODIFIED", "slurm/a", "30s")
 		w.expect(time.Minute)
@@ -107,7 +107,10 @@ func TestWatchDeliversOnlyChanges(t *testing.T) {
 
 func TestWatchKeepsToItsNamespaces(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &server{}
+		s := &server{fault: inNamespace("b", func(*http.Request) (*http.Response, error) {
+			time.Sleep(time.Millisecond) // fixes the order of the lists
+			return nil, nil
+		})}
 		for _, path := range []string{"a/x", "b/x", "c/x"} {
 			s.change("ADDED", path, "30s")
 		}
@@ -117,6 +120,42 @@ func TestWatchKeepsToItsNamespaces(t *testing.T) {
 		s.change("DELETED", "b/x", "30s")
 		w.expect(5*time.Second, "gone b/x")
 		w.expectHealthy()
+	})
+}
+
+func inNamespace(namespace string, f fault) fault {
+	return func(r *http.Request) (*http.Response, error) {
+		if strings.Contains(r.URL.Path, "/namespaces/"+namespace+"/") {
+			return f(r)
+		}
+		return nil, nil
+	}
+}
+
+func TestWatchGoesOnBesideAFailingNamespace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refuse := inNamespace("b", answer(403, status(403, "Forbidden", "")))
+		s := &server{fault: refuse}
+		s.change("ADDED", "a/x", "30s")
+		s.change("ADDED", "b/x", "30s")
+		w := startWatch(t, s, "a", "b")
+		w.expect(time.Minute, "observed a/x 30s", "listed [a/x]")
+		if current, err := w.Status(); time.Since(current) > round || err == nil || !strings.Contains(err.Error(), "namespace b") {
+			t.Errorf("the watch is %v behind with error %v, want it current and naming b", time.Since(current), err)
+		}
+
+		s.set(func() { s.fault = nil })
+		w.expect(time.Minute, "observed b/x 30s", "listed [a/x b/x]")
+		w.expectHealthy()
+
+		// Now b has a Token, which must neither vanish nor seem overdue.
+		s.set(func() { s.fault = refuse })
+		w.expect(time.Minute)
+		s.change("MODIFIED", "a/x", "40s")
+		w.expect(100*time.Millisecond, "observed a/x 40s")
+		if current, err := w.Status(); time.Since(current) < time.Minute-round || err == nil {
+			t.Errorf("the watch is %v behind with error %v, but b has failed for a minute", time.Since(current), err)
+		}
 	})
 }
 
@@ -183,7 +222,7 @@ func TestWatchNeverVouchesForTimeThatItMissed(t *testing.T) {
 
 				s.set(func() { s.mute, s.cut = false, false })
 				<-w.gate
-				w.expect(5*time.Second, "observed slurm/a 40s", "gone slurm/b", "listed [slurm/c slurm/a]")
+				w.expect(5*time.Second, "observed slurm/a 40s", "gone slurm/b", "listed [slurm/a slurm/c]")
 				w.expectHealthy()
 			})
 		})
