@@ -12,10 +12,19 @@ import (
 type calendar struct {
 	zone *time.Location
 	year int
-	// near is a neighbouring line's time, or zero.
-	near time.Time
+	bearing
 	// elsewhere, if set, gives a time from beyond the lines at hand, or zero.
 	elsewhere func() time.Time
+}
+
+// bearing is what neighbouring lines have shown of the time.
+type bearing struct {
+	// near is a neighbouring line's time, or zero.
+	near time.Time
+	// offset is that of the latest stamp with a zone, and local means that
+	// stamps without one have been seen to share it.
+	offset time.Duration
+	local  bool
 }
 
 // date sets rec's time from its own stamp and its wrapper's; either may be absent.
@@ -25,8 +34,17 @@ func (c *calendar) date(rec *model.Record, own *stamp.Stamp, outer time.Time) {
 		return
 	}
 	rec.YearAssumed, rec.ZoneAssumed = !own.HasYear, !own.HasZone
+	neighbour := c.near
 	rec.Time = c.resolve(own, outer)
-	if own.HasZone || outer.IsZero() {
+	if own.HasZone {
+		c.offset = own.Offset()
+		return
+	}
+	if outer.IsZero() {
+		if !own.HasYear && c.sharesZone(rec.Time, neighbour) {
+			rec.Time, rec.ZoneAssumed = rec.Time.Add(-c.offset), false
+			c.near = rec.Time
+		}
 		return
 	}
 	// A wrapper that is a whole zone offset away has shown the zone.
@@ -35,6 +53,22 @@ func (c *calendar) date(rec *model.Record, own *stamp.Stamp, outer time.Time) {
 	if offset := apart.Round(quarter); (apart-offset).Abs() < slack && offset.Abs() <= widest {
 		rec.Time, rec.YearAssumed, rec.ZoneAssumed = rec.Time.Add(offset), false, false
 	}
+}
+
+// sharesZone reports whether a time that was read as UTC is really in its
+// neighbour's zone: klog writes local time beside a logger that names the zone.
+// The answer stands until a line fits only the other reading.
+func (c *calendar) sharesZone(asUTC, neighbour time.Time) bool {
+	const nearby = 15 * time.Minute
+	if c.offset == 0 || c.zone != nil && c.zone != time.UTC {
+		return false
+	}
+	if apart := asUTC.Sub(neighbour); (apart - c.offset).Abs() < nearby {
+		c.local = true
+	} else if apart.Abs() < nearby {
+		c.local = false
+	}
+	return c.local
 }
 
 // resolve completes s. Each stamp becomes the neighbour of the next, so a log
@@ -77,17 +111,17 @@ func (c *calendar) complete(s *stamp.Stamp, outer time.Time) time.Time {
 	return s.Latest(tomorrow, c.zone)
 }
 
-// nearAfter returns the neighbour of the line that follows frames. It steps
+// bearingAfter returns the bearing for the line that follows frames. It steps
 // through them, so the next chunk need not wait until they are all parsed.
-func (r *recorder) nearAfter(frames []frame.Frame) time.Time {
+func (r *recorder) bearingAfter(frames []frame.Frame) bearing {
 	const steps, enough = 8, 512
-	before := r.calendar.near
+	before := r.calendar.bearing
 	for i := 1; i <= steps && len(frames) > 0; i++ {
 		f := frames[(len(frames)-1)*i/steps]
 		f.Text = f.Text[:min(len(f.Text), enough)]
 		r.records(&f, time.Time{}, func(*model.Record) {})
 	}
-	after := r.calendar.near
-	r.calendar.near = before
+	after := r.calendar.bearing
+	r.calendar.bearing = before
 	return after
 }

@@ -20,6 +20,7 @@ func TestDating(t *testing.T) {
 	const (
 		february = "I0204 10:00:00.000000 1 a.go:1] x\n"
 		november = "I1130 10:00:00.000000 1 a.go:1] x\n"
+		east     = "2025-02-04T10:00:00.000+0800\tINFO\tx\n"
 		slurm    = "[2025-02-04T10:00:00] x"
 	)
 	neighbour := func() time.Time { return time.Date(2019, 12, 1, 0, 0, 0, 0, time.UTC) }
@@ -36,6 +37,11 @@ func TestDating(t *testing.T) {
 		{"wrapper shows the zone", "2025-02-04T04:30:01Z " + february, Options{}, "2025-02-04 04:30:00"},
 		{"late wrapper shows the year only", "2025-02-04T10:07:00Z " + february, Options{}, "2025-02-04 10:00:00 year zone"},
 		{"wrapper without a zone", "2021-02-04 10:00:00 " + february, Options{}, "2021-02-04 10:00:00 year zone"},
+		{"a neighbour shows the zone", east + february, Options{}, "2025-02-04 02:00:00 year"},
+		{"the zone stays known", east + february + "I0204 15:00:00.000000 1 a.go:1] x\n", Options{}, "2025-02-04 07:00:00 year"},
+		{"the same, over many chunks of one day", east + strings.Repeat(february, 20000), Options{}, "2025-02-04 02:00:00 year"},
+		{"a neighbour in another zone", east + "I0204 02:00:01.000000 1 a.go:1] x\n", Options{}, "2025-02-04 02:00:01 year zone"},
+		{"a given zone outranks a neighbour", east + february, Options{Zone: time.FixedZone("", 3600)}, "2025-02-04 09:00:00 year zone"},
 		{"year of the line before", slurm + "\n" + february, Options{Neighbour: neighbour}, "2025-02-04 10:00:00 year zone"},
 		{"year of another input", february, Options{Neighbour: neighbour}, "2020-02-04 10:00:00 year zone"},
 		{"given year", february + november, Options{Year: 2022}, "2022-11-30 10:00:00 year zone"},

@@ -13,6 +13,7 @@ import (
 	"tokenwatch/ingest/internal/frame"
 	"tokenwatch/ingest/internal/unpack"
 	"tokenwatch/internal/literal"
+	"tokenwatch/internal/text"
 	"tokenwatch/model"
 )
 
@@ -45,12 +46,12 @@ const tickSearch = 32
 // that hold a literal, they get enough others to know what time the log covers.
 // A damaged or cut-off archive is a note, not an error.
 func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Worker) (Summary, error) {
-	text, err := unpack.Open(in)
+	plain, err := unpack.Open(in)
 	if err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", ErrNoText, err)
 	}
-	defer text.Close()
-	r := &reading{opts: &opts, chunker: chunker{in: &bounded{ctx: ctx, in: text, limit: opts.MaxBytes}}, latest: newTurn()}
+	defer plain.Close()
+	r := &reading{opts: &opts, chunker: chunker{in: &bounded{ctx: ctx, in: plain, limit: opts.MaxBytes}}, latest: newTurn()}
 	r.lines.framer.Skip = r.lines.damage.add
 	if opts.Neighbour != nil {
 		r.elsewhere = sync.OnceValue(opts.Neighbour)
@@ -65,7 +66,7 @@ func Read(ctx context.Context, in io.Reader, opts Options, newWorker func() Work
 		wg.Go(func() { r.work(worker) })
 	}
 	wg.Wait()
-	return r.summary(text.Damaged())
+	return r.summary(plain.Damaged())
 }
 
 // reading is what the workers of one [Read] share.
@@ -73,6 +74,8 @@ type reading struct {
 	opts      *Options
 	elsewhere func() time.Time
 	timed     atomic.Bool
+	// runOn counts the records that were found to share a line.
+	runOn atomic.Int64
 
 	mu      sync.Mutex
 	chunker chunker
@@ -82,8 +85,8 @@ type reading struct {
 
 	// The rest belongs to the worker whose turn it is to frame.
 	lines lineReader
-	// near is the time that dates stamps without a year.
-	near time.Time
+	// bearing dates the stamps that lack a year or a zone.
+	bearing bearing
 }
 
 // turn orders the steps that must follow the input. A chunk closes each channel
@@ -109,20 +112,22 @@ func (r *reading) work(worker Worker) {
 
 		<-before.framed
 		if r.lines.frame(&c); c.first {
-			r.near = r.firstDate(c.frames)
+			r.bearing = r.firstDate(c.frames)
 		}
-		near := r.near
-		rec.calendar.near = near
-		r.near = rec.nearAfter(c.frames)
+		start := r.bearing
+		rec.calendar.bearing = start
+		r.bearing = rec.bearingAfter(c.frames)
 		close(own.framed)
 
 		firstTick, lastTick := r.ticks(rec, c.frames)
-		rec.calendar.near = near
+		rec.calendar.bearing, rec.runOn = start, 0
 		for i := range c.frames {
 			if f := &c.frames[i]; i == firstTick || i == lastTick || rec.wanted(f) {
 				rec.records(f, time.Time{}, emit)
 			}
 		}
+
+		r.runOn.Add(int64(rec.runOn))
 
 		<-before.committed
 		worker.Commit()
@@ -150,13 +155,13 @@ func (r *reading) take(c *chunk, rec *recorder, own turn) (before turn, ok bool)
 	return before, true
 }
 
-// firstDate returns the first time in frames whose year is known.
-func (r *reading) firstDate(frames []frame.Frame) time.Time {
+// firstDate returns the bearing of the first time in frames whose year is known.
+func (r *reading) firstDate(frames []frame.Frame) bearing {
 	rec := newRecorder(r.opts, nil)
 	for i := 0; i < len(frames) && rec.calendar.near.IsZero(); i++ {
 		rec.records(&frames[i], time.Time{}, func(*model.Record) {})
 	}
-	return rec.calendar.near
+	return rec.calendar.bearing
 }
 
 // ticks finds the first and the last frame that have a time, or -1.
@@ -185,6 +190,9 @@ func (r *reading) ticks(rec *recorder, frames []frame.Frame) (first, last int) {
 func (r *reading) summary(archiveAtFault bool) (Summary, error) {
 	l := &r.lines
 	s := Summary{Lines: l.lines, Notes: l.damage.notes()}
+	if n := int(r.runOn.Load()); n > 2*l.lines {
+		s.Notes = append(s.Notes, fmt.Sprintf("its line ends are lost; %s were told apart", text.Count(n, "record")))
+	}
 	switch err := r.chunker.err; {
 	case errors.Is(err, io.EOF):
 	case !archiveAtFault || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):

@@ -92,7 +92,7 @@ func TestReadKeepsEveryRecordInOrder(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			records, summary := mustRead(t, numbered(tt.format, manyEntries), Options{Source: "op.log"})
-			if len(records) != manyEntries || summary.Lines != max(1, tt.lines*manyEntries) || summary.Notes != nil {
+			if len(records) != manyEntries || summary.Lines != max(1, tt.lines*manyEntries) || (summary.Notes != nil) != (tt.lines == 0) {
 				t.Fatalf("%d records, %+v", len(records), summary)
 			}
 			for i, rec := range records {

@@ -19,6 +19,8 @@ type recorder struct {
 	parser   parse.Parser
 	calendar calendar
 	streams  map[string]streamName
+	// runOn counts the records that share their frame.
+	runOn int
 }
 
 type streamName struct{ stream, cluster string }
@@ -54,7 +56,7 @@ func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model
 	}
 	name := r.name(f.Stream)
 	rec := &r.parser.Record
-	for rest := f.Text; ; {
+	for rest, first := f.Text, true; ; first = false {
 		switch f.Kind {
 		case frame.Entry:
 			rest = r.parser.Next(rest)
@@ -77,6 +79,9 @@ func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model
 		r.calendar.date(rec, own, collected)
 		timed = timed || !rec.Time.IsZero()
 		emit(rec)
+		if !first || len(rest) > 0 {
+			r.runOn++
+		}
 		if len(rest) == 0 {
 			return timed
 		}

@@ -14,6 +14,9 @@ type Stamp struct {
 // Exact reports whether the stamp names one moment without assumptions.
 func (s *Stamp) Exact() bool { return s.HasYear && s.HasZone }
 
+// Offset is how far east of UTC the stamp's zone lies; 0 if it has none.
+func (s *Stamp) Offset() time.Duration { return time.Duration(s.offset) * time.Second }
+
 // Time returns the moment in UTC, taking year and zone where the stamp has none.
 func (s *Stamp) Time(year int, zone *time.Location) time.Time {
 	if s.HasYear {

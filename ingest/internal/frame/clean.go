@@ -11,17 +11,21 @@ func clean(b []byte) []byte {
 	if b = withoutReturn(b); bytes.IndexByte(b, 0x1b) >= 0 {
 		b = withoutReturn(withoutColour(b))
 	}
+	// A chat or a web page keeps a run of blanks as no-break spaces.
+	if i := bytes.IndexByte(b, "\u00A0"[0]); i >= 0 && bytes.Contains(b[i:], []byte("\u00A0")) {
+		b = bytes.ReplaceAll(b, []byte("\u00A0"), []byte(" "))
+	}
 	end := bytes.TrimRight(b, " ")
 	if len(end) == 0 {
 		return b
 	}
-	// A bar or a backtick may be the message's own, unless the line opens with one.
+	// A bar, a backtick or a star may be the message's own, unless the line opens with one.
 	switch last := end[len(end)-1]; last {
 	case "│"[2], "┃"[2], "║"[2]:
 		if inner := bytes.TrimRight(end, "│┃║"); len(inner) < len(end) {
 			return bytes.TrimRight(inner, "│┃║ ")
 		}
-	case '`', '|':
+	case '`', '|', '*':
 		if bytes.TrimLeft(end, "> \t")[0] == last {
 			return bytes.TrimRight(end, string(last)+" ")
 		}

@@ -23,7 +23,10 @@ func (l *layer) unwrap(h *held) bool {
 		return !loggersOwn(h.Text) && l.objects(&h.Frame, h.Text)
 	case h.format == "" && hasPrefix(h.Text, `[{"`):
 		return l.objects(&h.Frame, h.Text[1:])
-	case h.format == "" && (l.tableRow(&h.Frame) || l.quoted(&h.Frame)):
+	case h.format == "" && (l.tableRow(&h.Frame) || l.quoted(&h.Frame) || l.looseRow(&h.Frame)):
+		return true
+	case (h.format == "" || h.format == model.FormatConsole) && stillEscaped(h.Text):
+		l.enter(h.inside(unescape(h.Text)))
 		return true
 	case h.format == "" || h.format == model.FormatLogfmt:
 		return l.keyValue(&h.Frame)

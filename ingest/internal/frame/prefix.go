@@ -95,8 +95,12 @@ func decoration(b []byte) int {
 	switch b[0] {
 	case '>', '|', '`':
 		return 1
-	case 0xE2, 0xEF, 0xC2, 'E':
-		for _, mark := range [...]string{"│", "┃", "║", "\uFEFF", "\u00A0", "ERROR: logging before flag.Parse:"} {
+	case '*':
+		if hasPrefix(b, "**") && beginsEntry(b[2:]) {
+			return 2
+		}
+	case 0xE2, 0xEF, 'E':
+		for _, mark := range [...]string{"│", "┃", "║", "\uFEFF", "ERROR: logging before flag.Parse:"} {
 			if hasPrefix(b, mark) {
 				return len(mark)
 			}

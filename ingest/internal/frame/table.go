@@ -5,6 +5,8 @@ import (
 	"encoding/csv"
 	"slices"
 	"strings"
+
+	"tokenwatch/internal/stamp"
 )
 
 // table is the layout that a CSV header announced.
@@ -140,4 +142,31 @@ func closingQuote(b []byte, doubled bool) int {
 		}
 	}
 	return -1
+}
+
+// looseRow unwraps a CSV row that has lost its header, as grep leaves it: a
+// time, and further on a quoted cell that holds an entry.
+func (l *layer) looseRow(f *Frame) bool {
+	if !startsLooseRow(f.Text) {
+		return false
+	}
+	row := cells(f.Text, ',')
+	i := slices.IndexFunc(row, func(cell string) bool { return beginsEntry([]byte(cell)) })
+	if i < 1 {
+		return false
+	}
+	l.enter(Frame{Text: []byte(row[i]), Stamp: []byte(row[0]), Stream: f.Stream, Line: f.Line})
+	return true
+}
+
+func startsLooseRow(b []byte) bool {
+	n := new(stamp.Stamp).Parse(b)
+	return n > 0 && hasPrefix(b[n:], ",") && bytes.Contains(b[n:], []byte(`,"`))
+}
+
+// stillEscaped reports whether b is a record that was copied from inside a JSON
+// string: it has an object, and a backslash before every quote.
+func stillEscaped(b []byte) bool {
+	i := bytes.IndexByte(b, '"')
+	return i >= 2 && hasPrefix(b[i-2:], `{\"`) && bytes.Count(b, []byte(`"`)) == bytes.Count(b, []byte(`\"`))
 }

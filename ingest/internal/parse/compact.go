@@ -45,7 +45,8 @@ func (p *Parser) compactJSON(b []byte) int {
 		if fields = append(fields, model.Field{Key: key, Value: b[from:to]}); b[i] == '}' {
 			p.Record.Fields = fields
 			return i + 1
-		} else if b[i] != ',' {
+		}
+		if b[i] != ',' {
 			return 0
 		}
 	}
