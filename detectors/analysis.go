@@ -48,17 +48,28 @@ func (a *Analysis) Report(opts ReportOptions) *model.Report {
 	}
 	assembly := history.Assemble(logs, fold.InstantOf(opts.Now))
 	r := reporter{rules: a.rules, report: report, contexts: contextsOf(assembly.Tracks)}
+	r.fold(assembly.Tracks)
+	if opts.Now.IsZero() {
+		if r.outlived = reachRefusals(assembly.Tracks, report.Findings); len(r.outlived) > 0 {
+			r.fold(assembly.Tracks)
+		}
+	}
+	report.Notes = a.notes(assembly, &r, opts)
+	return report
+}
+
+// fold fills the report with the objects and findings of tracks.
+func (r *reporter) fold(tracks []*history.Track) {
+	r.report.Objects, r.report.Findings, r.unfinished, r.excerpted = r.report.Objects[:0], r.report.Findings[:0], nil, nil
 	// Objects come first, as an operator's exit asks which of them it cut short.
-	r.objects(assembly.Tracks)
-	for _, t := range assembly.Tracks {
+	r.objects(tracks)
+	for _, t := range tracks {
 		if t.Kind != fold.ObjectTrack {
 			r.server(t)
 		}
 	}
-	sortObjects(report.Objects)
-	report.Findings = Correlate(report.Findings)
-	report.Notes = a.notes(assembly, &r, opts)
-	return report
+	sortObjects(r.report.Objects)
+	r.report.Findings = Correlate(r.report.Findings)
 }
 
 func contextsOf(tracks []*history.Track) contexts {
@@ -100,6 +111,8 @@ type reporter struct {
 	unfinished unfinished
 	// excerpted are the objects that have more than one history.
 	excerpted []model.Subject
+	// outlived are those whose log ends before a refusal that they are blamed for.
+	outlived []model.Subject
 }
 
 // objects folds the objects among tracks side by side, and keeps their order.

@@ -110,7 +110,7 @@ func (x *causeIndex) add(f *model.Finding) {
 		x.servers = append(x.servers, f)
 	}
 	// A stall that ended in time is no reason for a refusal.
-	if f.Subject.Name != "" && !f.ExpiresAt.IsZero() && (f.End.IsZero() || f.End.After(f.ExpiresAt.Time)) {
+	if f.Subject.HoldsSlurmJWT() && f.Subject.Name != "" && !f.ExpiresAt.IsZero() && (f.End.IsZero() || f.End.After(f.ExpiresAt.Time)) {
 		x.lapses = append(x.lapses, f)
 	}
 }
@@ -131,7 +131,7 @@ func (x *causeIndex) causesOf(f *model.Finding) (causes []*model.Finding) {
 	case model.KindAuthFailure:
 		switch {
 		case !explain.IsSlurm(f.Subject):
-		case f.Cause == model.CauseExpired || f.Cause == model.CauseUnknown:
+		case explain.MayBeExpiry(f):
 			pick(x.lapses, func(c *model.Finding) bool {
 				return seen.Overlaps(model.Span{From: c.ExpiresEarliest, To: c.Span().To})
 			})

@@ -39,6 +39,10 @@ func (a *Analysis) notes(assembly history.Assembly, r *reporter, opts ReportOpti
 	if n := len(r.excerpted); n > 0 {
 		add("Time jumps back for %s (the first is %s); each excerpt was judged on its own.", text.Count(n, "object"), r.excerpted[0])
 	}
+	if n := len(r.outlived); n > 0 {
+		add("Refusals come after the last evidence on %s (the first is %s); nothing shows a repair, so none was assumed. The operator's later log would settle it.",
+			text.Count(n, "object"), r.outlived[0])
+	}
 	if assembly.Undated > 0 {
 		add("Nothing shows when the pasted Tokens were read, so their refreshes cannot be judged. Paste the output of date -u too, or give --now.")
 	}

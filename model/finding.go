@@ -17,6 +17,11 @@ type Subject struct {
 // TokenController is the Controller of every Slinky Token.
 const TokenController = "token"
 
+// HoldsSlurmJWT reports whether s is a Token, or the operator's own Slurm client.
+func (s Subject) HoldsSlurmJWT() bool {
+	return s.Controller == TokenController || s.Controller == "slurmclient-controller"
+}
+
 // String returns namespace/name, or as much of it as is known, or else the controller.
 func (s Subject) String() string {
 	switch {

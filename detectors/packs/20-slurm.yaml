@@ -277,7 +277,7 @@ rules:
   - id: slurm/restd-header
     about: slurmrestd finds the token's headers absent or unreadable.
     contains: [missing header user, mutually exclusive headers, unexpected format for]
-    pattern: 'error: \w*auth\w*: '
+    pattern: 'error: (?:\w*auth\w*: |.*(?:missing header user (?:token|name)|mutually exclusive headers|unexpected format for Authorization))'
     event: refused
     controller: slurmrestd
     cause: malformed
@@ -286,7 +286,9 @@ rules:
     join: {stage: 1}
     final: true
     examples:
-      match: ['[2026-01-05T10:00:00] error: slurm_rest_auth_p_authenticate: [[client1]:42400] missing header user token: X-SLURM-USER-TOKEN']
+      match:
+        - '[2026-01-05T10:00:00] error: slurm_rest_auth_p_authenticate: [[client1]:42400] missing header user token: X-SLURM-USER-TOKEN'
+        - '[2026-01-05T10:00:00] error: [client1:42400] mutually exclusive headers X-SLURM-USER-TOKEN and Authorization found'
       ignore: ['error: unexpected format for date']
 
   - id: slurm/restd-refused

@@ -104,6 +104,9 @@ func TestPastedTokenWithoutADateAsksForOne(t *testing.T) {
 		if len(report.Objects) == 0 || report.Objects[0].ExpiresAt.String() != "2021-03-02T10:15:00Z" || len(report.Findings) > 0 {
 			t.Errorf("%s: want a Token that expires at 10:15 and no finding, got %+v and %+v", name, report.Objects, report.Findings)
 		}
+		if slices.ContainsFunc(report.Objects, func(o model.Object) bool { return o.State != model.StateUnknown }) {
+			t.Errorf("%s: want every state unknown, got %+v", name, report.Objects)
+		}
 		if !strings.Contains(strings.Join(report.Notes, " "), "date -u") {
 			t.Errorf("%s: no note asks for the date: %q", name, report.Notes)
 		}

@@ -33,7 +33,7 @@ func Markdown(w io.Writer, r *model.Report, window model.Span) error {
 func (d *document) objects() {
 	var rows [][]string
 	for _, s := range d.Stories[:min(len(d.Stories), maxRows)] {
-		state, expired := string(s.State), ""
+		state, expired := s.Qualify(string(s.State)), ""
 		if s.Remark != "" {
 			state += " (" + strings.TrimSuffix(s.Remark, ".") + ")"
 		}
@@ -42,7 +42,7 @@ func (d *document) objects() {
 		}
 		rows = append(rows, []string{s.Title(), state, figure(s.Stalls), expired, knownStamp(s.ExpiresAt)})
 	}
-	d.table("Objects", []string{"Name", "State", "Stalls", "JWT expired for", "Last JWT's expiry"}, rows, len(d.Stories))
+	d.table("Objects", []string{"Name", "State", "Stalls", "Expired for", "Latest expiry"}, rows, len(d.Stories))
 }
 
 // stalls lists the worst objects first, so that a cut loses the mildest.
@@ -52,12 +52,12 @@ func (d *document) stalls() {
 		for _, f := range s.Findings {
 			if f.Kind == model.KindStalledRefresh {
 				rows = append(rows, []string{
-					s.Title(), view.Stamp(f.Start), knownStamp(f.ExpiresAt), view.Ending(f), s.Outage(f), figure(d.Refused(f)), d.proof(f),
+					s.Title(), view.Stamp(f.Start), knownStamp(f.ExpiresAt), view.Ending(f), s.Outage(f), d.RefusedFigure(f), d.proof(f),
 				})
 			}
 		}
 	}
-	d.table("Stalls", []string{"Name", "Stalled", "JWT expiry", "Ended", "Expired for", "Refused", "Evidence"}, rows, len(rows))
+	d.table("Stalls", []string{"Name", "Stalled", "Expiry", "Ended", "Expired for", "Refused", "Evidence"}, rows, len(rows))
 }
 
 func (d *document) otherFindings() {

@@ -25,7 +25,7 @@ func (p *page) story(s *view.Story) {
 	case expiry != "":
 		state += ", " + expiry
 	}
-	p.line(cell{s.Title() + "  ", bold}, cell{state, tint(s.Level())})
+	p.line(cell{s.Title() + "  ", bold}, cell{s.Qualify(state), tint(s.Level())})
 	p.wrap(pad(2), s.Tally(), plain)
 	p.timeline(s)
 	lead := s.Lead()
@@ -52,11 +52,14 @@ func (p *page) story(s *view.Story) {
 func (p *page) incidents(s *view.Story) {
 	p.line()
 	p.omitted(len(s.Findings)-maxIncidents, "earlier finding")
-	first := "Began"
+	first, expiryHeading := "Began", "Expiry"
+	if s.HoldsSlurmJWT() {
+		expiryHeading = "JWT expiry"
+	}
 	if s.Stalls == len(s.Findings) {
 		first = "Stalled"
 	}
-	rows := [][]cell{header(first, "JWT expiry", "Ended", "Expired for", "Refused", "Evidence")}
+	rows := [][]cell{header(first, expiryHeading, "Ended", "Expired for", "Refused", "Evidence")}
 	for _, f := range s.Findings[max(0, len(s.Findings)-maxIncidents):] {
 		expiry, outage, refused, place := none, none, none, p.FirstPlace(f)
 		if !f.ExpiresAt.IsZero() {
@@ -65,8 +68,8 @@ func (p *page) incidents(s *view.Story) {
 		if length := s.Outage(f); length != "" {
 			outage = cell{length, red}
 		}
-		if n := p.Refused(f); n > 0 {
-			refused = cell{strconv.Itoa(n), red}
+		if n := p.RefusedFigure(f); n != "" {
+			refused = cell{n, red}
 		}
 		switch {
 		case f.Kind != model.KindStalledRefresh:
@@ -169,17 +172,18 @@ func (p *page) storyTable(stories []*view.Story) {
 		return
 	}
 	p.heading("Also affected: " + view.Census(stories))
-	rows := [][]cell{header("Name", "State", "Stalls", "Expired for", "JWT expiry", "Evidence")}
+	rows := [][]cell{header("Name", "State", "Stalls", "Expired for", "Expiry", "Evidence")}
 	var open []*view.Story
 	for _, s := range stories {
 		expired, expiry, place := "-", "-", ""
 		if s.ExpiredSeconds > 0 {
 			expired = text.Duration(s.ExpiredFor())
 		}
-		if !s.ExpiresAt.IsZero() {
-			expiry = view.Stamp(s.ExpiresAt)
-		}
 		if lead := s.Lead(); lead != nil {
+			// The row quotes this finding, so it gives that JWT's expiry, and not the present one's.
+			if !lead.ExpiresAt.IsZero() {
+				expiry = view.Stamp(lead.ExpiresAt)
+			}
 			if place = p.FirstPlace(lead); lead.Kind != model.KindStalledRefresh {
 				place += " " + view.Label(lead)
 			}
@@ -188,7 +192,7 @@ func (p *page) storyTable(stories []*view.Story) {
 			}
 		}
 		rows = append(rows, []cell{
-			{s.Title(), plain}, {string(s.State), tint(s.Level())}, {strconv.Itoa(s.Stalls), plain}, {expired, plain}, {expiry, plain}, {place, dim},
+			{s.Title(), plain}, {s.Qualify(string(s.State)), tint(s.Level())}, {strconv.Itoa(s.Stalls), plain}, {expired, plain}, {expiry, plain}, {place, dim},
 		})
 	}
 	p.table(rows[:1+min(len(stories), maxStories)])

@@ -24,6 +24,20 @@ func expect(t *testing.T, r *model.Report, present, absent []string) {
 	}
 }
 
+func TestATabledTokenShowsTheExpiryOfItsStall(t *testing.T) {
+	r := viewtest.Fleet(3)
+	old := viewtest.Token("old")
+	r.Findings = append(r.Findings, viewtest.Stall(&old, 60, 135))
+	r.Objects = append(r.Objects, old)
+	var out strings.Builder
+	if err := render.Text(&out, r, render.TextOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	if _, table, _ := strings.Cut(out.String(), "Also affected"); !strings.Contains(table, "2026-12-01 01:15:00") {
+		t.Errorf("the table lacks the expiry at 01:15:%s", table)
+	}
+}
+
 func TestOnlyAnOpenStallGetsACommand(t *testing.T) {
 	o := viewtest.Token("api")
 	over := viewtest.Stall(&o, 60, 120)

@@ -81,6 +81,7 @@ func arrange(r *model.Report, now time.Time, window model.Span) *Digest {
 		}
 	}
 	for _, s := range d.Stories {
+		s.weigh()
 		// A live report lists only some findings, while its objects' totals cover them all.
 		if d.Live() && s.State != model.StatePaused {
 			s.Stalls = max(s.Stalls, s.Object.Stalls)

@@ -21,8 +21,12 @@ type Story struct {
 	// count, it includes those that only a pasted Token shows.
 	Stalls int
 
-	worst  model.Severity
-	digest *Digest
+	worst model.Severity
+	// doubt is the likely finding on which its state rests, if no confirmed one bears it out.
+	doubt *model.Finding
+	// pressing means that it is in trouble for certain, or has had requests refused.
+	pressing bool
+	digest   *Digest
 }
 
 func (s *Story) add(f *model.Finding) {
@@ -43,6 +47,14 @@ func (s *Story) IsTokenResource() bool { return s.Controller == model.TokenContr
 
 // IsToken reports whether the object has a JWT that can expire, as the operator's own Slurm client does too.
 func (s *Story) IsToken() bool { return s.IsTokenResource() || s.LifetimeSeconds > 0 }
+
+// Credential names what the object renews. Only Slinky's are known to be JWTs.
+func (s *Story) Credential() string {
+	if s.HoldsSlurmJWT() {
+		return "JWT"
+	}
+	return "credential"
+}
 
 // Troubled reports whether there is anything to tell.
 func (s *Story) Troubled() bool {
@@ -70,7 +82,7 @@ func (s *Story) Level() Level {
 func (s *Story) urgency() int { return s.Level().rank() }
 
 func worstFirst(a, b *Story) int {
-	order := cmp.Or(b.urgency()-a.urgency(), trueFirst(a.IsToken(), b.IsToken()))
+	order := cmp.Or(trueFirst(a.pressing, b.pressing), b.urgency()-a.urgency(), trueFirst(a.IsToken(), b.IsToken()))
 	if order == 0 && a.Level() == Warning { // whichever expires next needs help first
 		order = cmp.Or(trueFirst(!a.ExpiresAt.IsZero(), !b.ExpiresAt.IsZero()), a.ExpiresAt.Compare(b.ExpiresAt.Time))
 	}
@@ -138,7 +150,9 @@ func (s *Story) Expiry() string {
 	case s.State == model.StateExpired:
 		return "expired for " + text.Duration(max(0, -left))
 	case left <= 0:
-		return "last known JWT ended " + text.Duration(-left) + " ago"
+		return "last known " + s.Credential() + " ended " + text.Duration(-left) + " ago"
+	case s.State == model.StateUnknown && !s.digest.Live() && s.Observed() == 0: // there is no present to count from
+		return "last known " + s.Credential() + " ends " + Stamp(s.ExpiresAt)
 	}
 	return "expires in " + text.Duration(left)
 }
@@ -165,12 +179,12 @@ func (s *Story) Tally() string {
 	}
 	switch {
 	case s.ExpiredSeconds > 0 && s.Observed() > 0:
-		parts = append(parts, fmt.Sprintf("Its JWT was expired for %s of the %s observed.", text.Duration(s.ExpiredFor()), text.Duration(s.Observed())))
+		parts = append(parts, fmt.Sprintf("Its %s was expired for %s of the %s observed.", s.Credential(), text.Duration(s.ExpiredFor()), text.Duration(s.Observed())))
 	case s.IsToken() && s.Observed() > 0 && s.worst != model.SeverityCritical && s.State != model.StateExpired:
 		parts = append(parts, "No expiry was seen in the "+text.Duration(s.Observed())+" observed.")
 	}
-	if n := s.Refused(); n > 0 {
-		parts = append(parts, "It is the likely cause of "+text.Count(n, "refused request")+".")
+	if blame := s.blame(); blame != "" {
+		parts = append(parts, blame)
 	}
 	if s.Remark != "" {
 		parts = append(parts, Sentence(s.Remark))

@@ -78,20 +78,17 @@ func (d *Digest) sayPresent(v *Verdict) {
 		when = ""
 	}
 	for _, state := range []model.State{model.StateExpired, model.StateStalled, model.StateFailing} {
-		group := pick(d.Stories, func(s *Story) bool { return s.State == state && s.Level() != Info })
+		group := pick(d.Stories, func(s *Story) bool { return s.State == state && s.Level() != Info && s.doubt == nil })
 		if len(group) == 0 {
 			continue
 		}
-		first, verb, which := group[0], "is", "its JWT"
+		verb := "is"
 		if len(group) > 1 {
-			verb, which = "are", "the first JWT"
+			verb = "are"
 		}
-		sentence := fmt.Sprintf("%s %s %s%s", who(group), verb, state, when)
-		if expiry := first.Expiry(); state != model.StateExpired && strings.HasPrefix(expiry, "expires") {
-			sentence += ", and " + which + " " + expiry
-		}
-		v.say(first.Level(), "%s.", sentence)
+		v.say(group[0].Level(), "%s %s %s%s%s.", who(group), verb, state, when, outlook(group))
 	}
+	d.sayDoubtful(v, when)
 	told := map[model.Kind]bool{model.KindSourceBlind: true}
 	open := slices.Clone(d.Others)
 	for _, s := range d.Stories {
@@ -167,6 +164,9 @@ func (d *Digest) sayPast(v *Verdict) {
 			total, verb = " in all", "were"
 		} else if strings.HasPrefix(v.Headline, subject+" ") && len(v.Details) == 0 {
 			subject = "It"
+		}
+		if !slices.ContainsFunc(stalled, func(s *Story) bool { return s.doubt == nil || s.Stalls > 1 }) {
+			subject += " probably"
 		}
 		length := text.Duration(expired)
 		if slices.ContainsFunc(stalled, (*Story).lapsedUnobserved) {

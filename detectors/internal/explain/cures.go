@@ -42,6 +42,12 @@ func cureFor(f *model.Finding) cure {
 	return cure{}
 }
 
+// MayBeExpiry reports whether an expired JWT could be behind a refusal of Slurm's.
+// Some lines of unknown cause, such as one about an unknown user, rule that out.
+func MayBeExpiry(f *model.Finding) bool {
+	return f.Cause == model.CauseExpired || f.Cause == model.CauseUnknown && cureFor(f).clues == nil
+}
+
 const (
 	checkClock = "timedatectl status"
 	checkMunge = "munge -n | unmunge"

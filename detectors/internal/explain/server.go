@@ -79,7 +79,7 @@ func during(f *model.Finding) string {
 
 func degraded(f *model.Finding) words {
 	return words{
-		summary: "The API server or etcd timed out " + during(f) + " (" + text.Count(f.Count, "line") + ").",
+		summary: "The API server or etcd timed out " + during(f) + " (" + text.Count(f.Count, "request") + ").",
 		advice: "An operator with the default lease stops when this lasts ten seconds. " +
 			"Look at etcd's disk latency and the load on the control plane at that time.",
 		command: "kubectl get --raw '/readyz?verbose'",

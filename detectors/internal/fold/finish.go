@@ -85,11 +85,11 @@ func (o *Object) describe(h Horizon, open []Incident, env *Env) model.Object {
 	for i, b := range o.Passes.Beats {
 		obj.Activity[i] = model.Beat{First: b.First.Time(), Last: b.Last.Time(), Count: b.Count}
 	}
-	obj.State, obj.Remark = o.state(h, open)
+	obj.State, obj.Remark = o.state(h, open, env)
 	return obj
 }
 
-func (o *Object) state(h Horizon, open []Incident) (model.State, string) {
+func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, string) {
 	c, token, p := &o.Credential, o.Watch.Token, &o.Promise
 	paused := ""
 	if token != nil && !token.Refresh {
@@ -113,7 +113,10 @@ func (o *Object) state(h Horizon, open []Incident) (model.State, string) {
 		return model.StateUnknown, "the operator has not minted a JWT yet"
 	case o.Failures.Loop != nil:
 		return model.StateUnknown, "its last reconcile failed"
-	case c.Read || token != nil && watched || token != nil && h.End != 0 && h.End < o.Watch.due():
+	case c.Read || token != nil && watched:
+		return model.StateHealthy, ""
+	// A pasted Token with no date is placed at its issuedAt, which shows nothing.
+	case token != nil && h.End > InstantOf(token.IssuedAt) && h.End < o.Watch.due():
 		return model.StateHealthy, ""
 	case token != nil && o.Passes.Count == 0:
 		return model.StateUnknown, "nothing shows whether its refresh is on time"
@@ -121,6 +124,8 @@ func (o *Object) state(h Horizon, open []Incident) (model.State, string) {
 		return model.StateUnknown, "its log ends before its next reconcile"
 	case !o.Passes.Finishes:
 		return model.StateUnknown, "no reconcile is seen to finish"
+	case env.Credential != nil && c.Expires == 0 && !p.Pending && !o.Passes.Running.Set:
+		return model.StateUnknown, "no line shows whether a timer was set; they may be cut short"
 	case c.Expires != 0 && !p.Pending && h.End.Sub(o.Passes.Finished) > minLateness:
 		return model.StateUnknown, "lines may be missing after its last reconcile"
 	}

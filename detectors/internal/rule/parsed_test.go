@@ -54,7 +54,7 @@ func TestTheParsedPacksAgreeWithTheirYAML(t *testing.T) {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			got, found := parsed.find(read(name))
 			if !found {
-				t.Skip("edited, and so slower to load until go generate ./detectors is run")
+				t.Fatal("edited since packs.gob was written: run go generate ./detectors")
 			}
 			want, _, _ := decode(read(name))
 			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
