@@ -169,7 +169,7 @@ func (s *Service) judgeWatch() {
 		s.blind.hold(detectors.Blindness{
 			Source: watchName, Cluster: s.opts.Cluster, Watch: true, Cause: causeOf(w.problem), Problem: w.problem, Start: since,
 		})
-	} else if !w.succeeded.IsZero() {
+	} else if !w.succeeded.Before(s.started) {
 		s.endSpell(s.blind.find(watchName, false, ""))
 	}
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,9 +44,11 @@ func pass(d time.Duration) {
 // rig runs a service on a real store, with a log and a cluster that outlive restarts.
 type rig struct {
 	*Service
-	t       *testing.T
-	dir     string
-	log     *fakeLog
+	t   *testing.T
+	dir string
+	log *fakeLog
+	// source, if set, is read in place of log.
+	source  ingest.Source
 	cluster *fakeCluster
 	store   *flakyStore
 	// output is the service's own log. Read it only after pass.
@@ -55,6 +58,12 @@ type rig struct {
 
 // run calls test in a bubble, with a service that has started.
 func run(t *testing.T, test func(*testing.T, *rig)) {
+	t.Parallel()
+	runInTurn(t, test)
+}
+
+// runInTurn is run for a test that has several runs.
+func runInTurn(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, dir: t.TempDir(), log: &fakeLog{}, cluster: &fakeCluster{updates: make(chan kube.Update)}}
 		r.start()
@@ -72,7 +81,7 @@ func (r *rig) start() {
 	must(r.t, err)
 	r.store = &flakyStore{Store: db}
 	service, err := New(Options{
-		Store: r.store, Rules: rules, Sources: []ingest.Source{r.log}, Watch: r.cluster,
+		Store: r.store, Rules: rules, Sources: []ingest.Source{cmp.Or[ingest.Source](r.source, r.log)}, Watch: r.cluster,
 		Logger: slog.New(slog.NewJSONHandler(&r.output, nil)),
 	})
 	must(r.t, err)
@@ -150,6 +159,8 @@ type fakeLog struct {
 	status ingest.Batch
 	// overlap is how many lines a restart delivers again.
 	overlap int
+	// hung makes it deliver nothing at all.
+	hung atomic.Bool
 }
 
 func (l *fakeLog) Name() string { return "operator.log" }
@@ -166,7 +177,7 @@ func (l *fakeLog) Run(ctx context.Context, position []byte, sink ingest.Sink) {
 			batch.Entries, batch.Position, batch.CaughtUp = l.entries[next:], []byte(strconv.Itoa(len(l.entries))), time.Now()
 		}
 		l.mu.Unlock()
-		if sink(ctx, batch) == nil {
+		if !l.hung.Load() && sink(ctx, batch) == nil {
 			next += len(batch.Entries)
 		}
 		select {
@@ -191,14 +202,19 @@ func (l *fakeLog) write(text string) {
 
 // reconcile logs one pass over a Token. With no timer, that is a stall.
 func (l *fakeLog) reconcile(name string, at time.Time, timer time.Duration) {
+	for _, line := range reconcileLines(name, at, timer) {
+		l.write(line)
+	}
+}
+
+func reconcileLines(name string, at time.Time, timer time.Duration) []string {
 	line := fmt.Sprintf(`{"level":"info","ts":%q,"msg":"%%s syncing Token","controller":"token","controllerGroup":"slinky.slurm.net",`+
 		`"controllerKind":"Token","namespace":"slurm","name":%q,"reconcileID":"%s-%d-%d"%%s}`, at.UTC().Format(time.RFC3339), name, name, at.Unix(), timer)
 	result := `,"duration":0.004`
 	if timer > 0 {
 		result += fmt.Sprintf(`,"result":{"Requeue":false,"RequeueAfter":%d}`, timer)
 	}
-	l.write(fmt.Sprintf(line, "Started", ""))
-	l.write(fmt.Sprintf(line, "Finished", result))
+	return []string{fmt.Sprintf(line, "Started", ""), fmt.Sprintf(line, "Finished", result)}
 }
 
 // episode logs a stall of a minute, and a cure that lasts for the rest of any test.
@@ -212,6 +228,7 @@ func (l *fakeLog) episode(name string) {
 type fakeCluster struct {
 	updates chan kube.Update
 	err     atomic.Pointer[error]
+	stuck   atomic.Pointer[time.Time]
 }
 
 func (c *fakeCluster) Run(ctx context.Context, deliver func(kube.Update)) {
@@ -229,7 +246,7 @@ func (c *fakeCluster) Status() (time.Time, error) {
 	if err := c.err.Load(); err != nil {
 		return time.Time{}, *err
 	}
-	return time.Now(), nil
+	return *cmp.Or(c.stuck.Load(), new(time.Now())), nil
 }
 
 // list delivers a full list of Tokens that were all minted just now.

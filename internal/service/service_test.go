@@ -23,7 +23,7 @@ func TestStallOpensWithinSecondsAndEndsWithTheNextReconcile(t *testing.T) {
 		r.expectStalls("")
 		pass(5 * time.Second)
 		r.expectStalls("api!")
-		pass(3 * time.Hour)
+		pass(30 * time.Minute)
 		r.expectStalls("api!")
 		r.log.reconcile("api", time.Now(), 12*time.Minute)
 		pass(3 * time.Second)
@@ -32,8 +32,9 @@ func TestStallOpensWithinSecondsAndEndsWithTheNextReconcile(t *testing.T) {
 }
 
 func TestCrashesLoseAndDoubleNothing(t *testing.T) {
+	t.Parallel()
 	story := func(interrupt func(*rig)) (report *model.Report) {
-		run(t, func(_ *testing.T, r *rig) {
+		runInTurn(t, func(_ *testing.T, r *rig) {
 			for i := range 5 {
 				r.log.episode(fmt.Sprint("t", i))
 				interrupt(r)

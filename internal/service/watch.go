@@ -37,7 +37,7 @@ type watch struct {
 	tokens        map[model.Subject]bool
 	changes       int
 	from, current time.Time
-	// succeeded is when it was last seen to move on, without an error.
+	// succeeded is the latest current that came without an error.
 	succeeded time.Time
 }
 
@@ -110,8 +110,8 @@ func (w *watch) missing(listed []model.Subject, cluster string) []model.Event {
 func (w *watch) poll() time.Time {
 	current, err := w.Status()
 	w.problem = describeError(err)
-	if err == nil && current.After(w.current) {
-		w.succeeded = now()
+	if err == nil {
+		w.succeeded = later(w.succeeded, current.UTC())
 	}
 	w.from, w.current = earlier(w.from, current), current
 	return current
