@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"sync/atomic"
 
 	"tokenwatch/ingest/internal/follow"
+	"tokenwatch/internal/text"
 )
 
 // FollowOptions configure [NewFollower].
@@ -28,14 +31,27 @@ func NewFollower(opts FollowOptions) (Source, error) {
 		return nil, errors.New("the path of the file to follow is empty")
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return fileSource{opts}, nil
+	return &fileSource{opts: opts}, nil
 }
 
-type fileSource struct{ opts FollowOptions }
+type fileSource struct {
+	opts FollowOptions
+	// cut counts the lines that were too long, and lastCut is the number of the latest.
+	cut, lastCut atomic.Int64
+}
 
-func (s fileSource) Name() string { return s.opts.Path }
+func (s *fileSource) Name() string { return s.opts.Path }
 
-func (s fileSource) Run(ctx context.Context, position []byte, sink Sink) {
+// Notes tell of lines that were cut. It is safe to call while the source runs.
+func (s *fileSource) Notes() []string {
+	if n := int(s.cut.Load()); n > 0 {
+		return []string{fmt.Sprintf("%s has %s over 1 MiB, of which only the first 1 MiB was read; the latest is line %d.",
+			s.Name(), text.Count(n, "line"), s.lastCut.Load())}
+	}
+	return nil
+}
+
+func (s *fileSource) Run(ctx context.Context, position []byte, sink Sink) {
 	follow.Run(ctx, s.opts.Path, position, s.opts.Logger, func(ctx context.Context, b follow.Batch) error {
 		batch := Batch{Position: b.Position, CaughtUp: b.CaughtUp, Gaps: b.Gaps, Err: b.Err}
 		batch.Entries = make([]Entry, len(b.Lines))
@@ -43,6 +59,15 @@ func (s fileSource) Run(ctx context.Context, position []byte, sink Sink) {
 			e := &batch.Entries[i]
 			e.Source, e.Line, e.Order, e.Text = s.Name(), line.Number, line.Order, line.Text
 		}
-		return sink(ctx, batch)
+		if err := sink(ctx, batch); err != nil {
+			return err
+		}
+		for _, line := range b.Lines {
+			if line.Cut {
+				s.lastCut.Store(int64(line.Number))
+				s.cut.Add(1)
+			}
+		}
+		return nil
 	})
 }

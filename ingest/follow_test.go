@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,4 +58,36 @@ func TestFollowerNeedsAPath(t *testing.T) {
 	if _, err := ingest.NewFollower(ingest.FollowOptions{}); err == nil {
 		t.Error("an empty path was accepted")
 	}
+}
+
+func TestFollowerWaitsForItsFileAndTellsOfACutLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "later", "app.log")
+	synctest.Test(t, func(t *testing.T) {
+		source, err := ingest.NewFollower(ingest.FollowOptions{Path: path})
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		var sizes []int
+		source.Run(ctx, nil, func(_ context.Context, b ingest.Batch) error {
+			if errors.Is(b.Err, os.ErrNotExist) {
+				content := "a\n" + strings.Repeat("x", 3<<20) + "\nbb\n"
+				if err := errors.Join(os.Mkdir(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+					t.Error(err)
+				}
+			}
+			for _, e := range b.Entries {
+				sizes = append(sizes, len(e.Text))
+			}
+			return nil
+		})
+		if diff := cmp.Diff([]int{1, 1 << 20, 2}, sizes); diff != "" {
+			t.Errorf("line sizes (-want +got):\n%s", diff)
+		}
+		want := []string{path + " has 1 line over 1 MiB, of which only the first 1 MiB was read; the latest is line 2."}
+		if diff := cmp.Diff(want, source.(interface{ Notes() []string }).Notes()); diff != "" {
+			t.Errorf("notes (-want +got):\n%s", diff)
+		}
+	})
 }

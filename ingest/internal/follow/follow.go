@@ -26,6 +26,8 @@ type Line struct {
 	// to number the records inside one line.
 	Order int64
 	Text  string
+	// Cut means that the line was too long, and Text is only its start.
+	Cut bool
 }
 
 // Batch is documented as ingest.Batch.

@@ -112,6 +112,7 @@ func (s *scanner) show() {
 // cut delivers the start of a line that is too long.
 func (s *scanner) cut() {
 	s.emit(s.rest)
+	s.lines[len(s.lines)-1].Cut = true
 	s.advance(len(s.rest))
 	s.pos.Line, s.pos.Shown, s.pos.Skip = s.pos.Line+1, 0, true
 }

@@ -1,6 +1,7 @@
 package push
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -33,8 +34,8 @@ func newCollector(clusterLabel string, memory *claim) *collector {
 
 // decode goes by the content, as curl's default type is not JSON.
 func (c *collector) decode(body []byte, contentType string) error {
-	if json.Valid(body) {
-		return c.json(body)
+	if plain := bytes.TrimPrefix(body, []byte("\uFEFF")); json.Valid(plain) {
+		return c.json(plain)
 	}
 	data, err := unsnappy(body, c.memory)
 	switch {

@@ -1,0 +1,224 @@
+package push
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/klauspost/compress/snappy"
+)
+
+const oneLine = `{"streams":[{"stream":{"a":"b"},"values":[["1","x"]]}]}`
+
+// rig is a running receiver, and what its sink has taken.
+type rig struct {
+	*Receiver
+	stop func()
+
+	mu      sync.Mutex
+	failure error
+	slow    time.Duration
+	commits int
+	lines   int
+	last    Batch
+}
+
+func start(t *testing.T, position []byte) *rig {
+	receiver, err := New("", slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	r := &rig{Receiver: receiver, stop: func() { cancel(); <-receiver.stopped }}
+	t.Cleanup(r.stop)
+	go receiver.Run(ctx, position, r.sink)
+	return r
+}
+
+func (r *rig) do(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+}
+
+func (r *rig) sink(_ context.Context, b Batch) (err error) {
+	var slow time.Duration
+	r.do(func() { slow, err = r.slow, r.failure })
+	if len(b.Requests) > 0 {
+		time.Sleep(slow)
+	}
+	if err == nil {
+		r.do(func() {
+			r.last, r.commits = b, r.commits+min(len(b.Requests), 1)
+			for _, lines := range b.Requests {
+				r.lines += len(lines)
+			}
+		})
+	}
+	return err
+}
+
+func (r *rig) after(d time.Duration) (b Batch) {
+	time.Sleep(d)
+	synctest.Wait()
+	r.do(func() { b = r.last })
+	return b
+}
+
+func (r *rig) post(body io.Reader, contentType, encoding string) *httptest.ResponseRecorder {
+	request := httptest.NewRequest(http.MethodPost, "/", body)
+	request.Header.Set("Content-Type", contentType)
+	request.Header.Set("Content-Encoding", encoding)
+	w := httptest.NewRecorder()
+	r.ServeHTTP(w, request)
+	return w
+}
+
+func (r *rig) push(body string) int { return r.post(strings.NewReader(body), "", "").Code }
+
+func TestAnswers(t *testing.T) {
+	const json, protobuf = "application/json; charset=utf-8", "application/x-protobuf"
+	one, huge := []byte(oneLine), make([]byte, maxBody+1)
+	tiny := message(requestStream, bytes.Repeat(message(streamEntry, message(entryLine, []byte("x"))), maxInFlight/lineCost))
+	for _, c := range []struct {
+		name, contentType, encoding string
+		body                        []byte
+		status, lines               int
+		says                        string
+	}{
+		{"Alloy", protobuf, "snappy", recorded(t), 204, 3, ""},
+		{"Promtail", protobuf, "", recorded(t), 204, 3, ""},
+		{"gzipped protobuf", protobuf, "gzip", pack("gzip", recorded(t)), 204, 3, ""},
+		{"Fluent Bit", json, "gzip", pack("gzip", one), 204, 1, ""},
+		{"raw deflate", json, "deflate", pack("deflate", one), 204, 1, ""},
+		{"zlib", json, "deflate", pack("zlib", one), 204, 1, ""},
+		{"curl", "application/x-www-form-urlencoded", "", one, 204, 1, ""},
+		{"a byte order mark", json, "", append([]byte("\uFEFF"), one...), 204, 1, ""},
+		{"no streams", json, "", []byte(`{"streams":[]}`), 204, 0, ""},
+		{"empty", protobuf, "", nil, 400, 0, "neither JSON nor protobuf"},
+		{"plain text", "text/plain", "", []byte("\xff\xff\xff\x7f noise"), 400, 0, "neither JSON nor protobuf"},
+		{"cut JSON", json, "", one[:30], 400, 0, "not valid JSON"},
+		{"other JSON", json, "", []byte(`{"log":"x"}`), 400, 0, "not of the form"},
+		{"the legacy API", json, "", []byte(`{"streams":[{"labels":"{}","entries":[]}]}`), 400, 0, "not of the form"},
+		{"cut protobuf", protobuf, "", snappy.Encode(nil, tiny[:50]), 400, 0, "not a protobuf push"},
+		{"cut gzip", json, "gzip", pack("gzip", one)[:20], 400, 0, "not valid gzip"},
+		{"zstd", json, "zstd", one, 400, 0, "not supported"},
+		{"a large body", json, "", huge, 413, 0, "16 MiB"},
+		{"a large gzip", json, "gzip", pack("gzip", huge), 413, 0, "16 MiB"},
+		{"a large snappy block", protobuf, "", snappy.Encode(nil, huge), 413, 0, "16 MiB"},
+		{"too many lines", protobuf, "", snappy.Encode(nil, tiny), 413, 0, "64 MiB"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := start(t, nil)
+				w := r.post(bytes.NewReader(c.body), c.contentType, c.encoding)
+				if b := r.after(time.Second); b.CaughtUp.IsZero() {
+					t.Error("it waits for a request that will not be sent again")
+				}
+				if r.stop(); w.Code != c.status || r.lines != c.lines || !strings.Contains(w.Body.String(), c.says) {
+					t.Errorf("got %d %q and %d lines, want %d %q and %d", w.Code, w.Body, r.lines, c.status, c.says, c.lines)
+				}
+				if used := r.memory.used.Load(); used != 0 {
+					t.Errorf("%d bytes are still claimed", used)
+				}
+			})
+		})
+	}
+}
+
+func TestWaitingRequestsShareACommitAndExcessIsRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, nil)
+		r.do(func() { r.slow = time.Second })
+		large := strings.Replace(oneLine, "x", strings.Repeat("x", 7<<20), 1) // Held twice: as a body, and as a line.
+		var agents sync.WaitGroup
+		for range 4 {
+			agents.Go(func() {
+				began := time.Now()
+				if status := r.push(large); status != http.StatusNoContent || time.Since(began) < time.Second {
+					t.Errorf("got %d after %s, want 204 once stored", status, time.Since(began))
+				}
+			})
+			synctest.Wait()
+		}
+		began := time.Now()
+		if status := r.push(large); status != http.StatusTooManyRequests || time.Since(began) > 0 {
+			t.Errorf("got %d after %s, want 429 at once", status, time.Since(began))
+		}
+		agents.Wait()
+		if status := r.push(large); status != http.StatusNoContent {
+			t.Errorf("got %d on trying again", status)
+		}
+		if r.stop(); r.commits != 3 || r.lines != 5 {
+			t.Errorf("%d lines took %d commits, want 5 and 3", r.lines, r.commits)
+		}
+		if status := r.push(oneLine); status != http.StatusServiceUnavailable {
+			t.Errorf("got %d after stopping", status)
+		}
+	})
+}
+
+func TestCaughtUpWaitsForAnAgentThatWasTurnedAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, nil)
+		if b := r.after(time.Second); !b.CaughtUp.Equal(time.Now()) {
+			t.Errorf("with nothing pushed, it is caught up until %s", b.CaughtUp)
+		}
+		r.do(func() { r.failure = errors.New("disk full") })
+		for range 5 {
+			time.Sleep(4 * time.Second)
+			if status := r.push(oneLine); status != http.StatusServiceUnavailable {
+				t.Fatalf("got %d while the store fails", status)
+			}
+		}
+		r.do(func() { r.failure = nil })
+		if b := r.after(15 * time.Second); !b.CaughtUp.IsZero() || b.Err == nil || !strings.Contains(b.Err.Error(), "disk full") {
+			t.Errorf("15 s after 16 s of refusals: %+v", b)
+		}
+		if b := r.after(2 * time.Second); b.CaughtUp.IsZero() || b.Err != nil {
+			t.Errorf("17 s after 16 s of refusals: %+v", b)
+		}
+	})
+}
+
+func TestCaughtUpWaitsForABodyUnderWayAndForItsRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, nil)
+		rest, link := io.Pipe()
+		began, status := time.Now(), make(chan int)
+		go func() { status <- r.post(io.MultiReader(rest, iotest.ErrReader(io.ErrUnexpectedEOF)), "", "").Code }()
+		if b := r.after(4 * time.Second); !b.CaughtUp.Equal(began) {
+			t.Errorf("caught up until %s, past a request of %s", b.CaughtUp, began)
+		}
+		link.Close()
+		if got, b := <-status, r.after(2*time.Second); got != http.StatusServiceUnavailable || !b.CaughtUp.IsZero() {
+			t.Errorf("a broken connection gives %d, and %+v", got, b)
+		}
+	})
+}
+
+func TestCaughtUpWaitsForAgentsAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first := start(t, nil)
+		position := first.after(time.Second).Position
+		first.stop()
+		time.Sleep(time.Hour)
+		r := start(t, position)
+		if b := r.after(maxRetryWait - time.Second); !b.CaughtUp.IsZero() || b.Err != nil {
+			t.Errorf("before agents can have tried again: %+v", b)
+		}
+		if b := r.after(time.Second); b.CaughtUp.IsZero() {
+			t.Errorf("after the longest wait: %+v", b)
+		}
+	})
+}

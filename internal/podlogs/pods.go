@@ -1,0 +1,132 @@
+package podlogs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	listEvery = 2 * time.Second
+	// maxContainers keeps a loose selector from opening a stream to every node.
+	maxContainers = 200
+)
+
+// container names one log. A StatefulSet's new pod continues that of the old one.
+type container struct{ namespace, pod, name string }
+
+func (c container) String() string { return c.namespace + "/" + c.pod + "/" + c.name }
+
+// stream is spelt as a log agent would label it.
+func (c container) stream() string {
+	return fmt.Sprintf("{container=%q,namespace=%q,pod=%q}", c.name, c.namespace, c.pod)
+}
+
+type pod struct {
+	Metadata struct {
+		Namespace string `json:"namespace"`
+		Name      string `json:"name"`
+	} `json:"metadata"`
+	Spec struct {
+		Containers []struct {
+			Name string `json:"name"`
+		} `json:"containers"`
+	} `json:"spec"`
+	Status struct {
+		Phase string `json:"phase"`
+	} `json:"status"`
+}
+
+// containers leaves out the sidecars of Slinky's pods, as one repeats slurmctld's lines.
+func (p *pod) containers() []container {
+	var all, slinky []container
+	for _, spec := range p.Spec.Containers {
+		c := container{p.Metadata.Namespace, p.Metadata.Name, spec.Name}
+		if all = append(all, c); slices.Contains([]string{"slurm-operator", "slurmctld", "slurmrestd"}, c.name) {
+			slinky = append(slinky, c)
+		}
+	}
+	if len(slinky) > 0 {
+		return slinky
+	}
+	return all
+}
+
+// listing is the containers that matched at one moment.
+type listing struct {
+	at time.Time
+	// running is false for those whose pod has ended for good.
+	running map[container]bool
+	// err means that some may be missing.
+	err error
+}
+
+func (s *Source) keepListing(ctx context.Context, out chan<- listing) {
+	for {
+		select {
+		case out <- s.list(ctx):
+		case <-ctx.Done():
+		}
+		if !sleep(ctx, listEvery) {
+			return
+		}
+	}
+}
+
+func (s *Source) list(ctx context.Context) listing {
+	l := listing{at: time.Now(), running: map[container]bool{}}
+	for _, namespace := range s.opts.Namespaces {
+		for _, selector := range s.opts.Selectors {
+			pods, err := s.api.pods(ctx, namespace, selector)
+			if l.err == nil {
+				l.err = err
+			}
+			for _, p := range pods {
+				for _, c := range p.containers() {
+					l.running[c] = p.Status.Phase != "Succeeded" && p.Status.Phase != "Failed"
+				}
+			}
+		}
+	}
+	return l
+}
+
+func (a *api) pods(ctx context.Context, namespace, selector string) ([]pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*answerTimeout)
+	defer cancel()
+	// Version 0 is served from the API server's cache, and never reaches etcd.
+	answer, err := a.get(ctx, right{"list", "pods", namespace}, url.Values{"labelSelector": {selector}, "resourceVersion": {"0"}}, "pods")
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	var list struct {
+		Items []pod `json:"items"`
+	}
+	if err := json.NewDecoder(answer).Decode(&list); err != nil {
+		return nil, fmt.Errorf("cannot read the list of pods from %s: %w", a.base.Host, err)
+	}
+	return list.Items, nil
+}
+
+func (s *Source) errNoPods() error {
+	message := "no running pod matches " + strings.Join(s.opts.Selectors, " or ")
+	if s.opts.Namespaces[0] != "" {
+		message += " in " + strings.Join(s.opts.Namespaces, ", ")
+	}
+	return errors.New(message + ": check --pod-selector and --pod-namespace")
+}
+
+// sleep reports whether ctx outlasted d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
