@@ -1,12 +1,14 @@
 package metrics
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"tokenwatch/internal/alert"
 	"tokenwatch/model"
 )
 
@@ -14,6 +16,12 @@ var (
 	tokenExpiry = prometheus.NewDesc("tokenwatch_token_expiry_timestamp_seconds",
 		"The latest that the Token's JWT expires, in Unix time. Absent while unknown.",
 		[]string{"cluster", "namespace", "name"}, nil)
+	tokenEarliest = prometheus.NewDesc("tokenwatch_token_earliest_expiry_timestamp_seconds",
+		"The earliest that the Token's JWT expires, in Unix time. Absent while unknown.",
+		[]string{"cluster", "namespace", "name"}, nil)
+	alertFiring = prometheus.NewDesc("tokenwatch_alert",
+		"1 for each alert that fires. Only the leader has these series.",
+		[]string{"alert", "cluster", "namespace", "name", "controller", "severity", "cause"}, nil)
 	tokenState = prometheus.NewDesc("tokenwatch_token_state",
 		"1 for the state that the Token is in. Its other states have no series.",
 		[]string{"cluster", "namespace", "name", "state"}, nil)
@@ -28,16 +36,36 @@ var (
 		"Lines read from the source; for the Token watch, changes seen.", []string{"source"}, nil)
 )
 
-func collectTokens(out chan<- prometheus.Metric, objects []model.Object) {
-	for i := range objects {
-		o := &objects[i]
+func collectTokens(out chan<- prometheus.Metric, report *model.Report) {
+	// The two expiries differ only while a stall leaves it open whether the operator minted.
+	earliest := map[model.Subject]model.Time{}
+	for i := range report.Findings {
+		if f := &report.Findings[i]; f.Ongoing && f.ExpiresEarliest.Before(f.ExpiresAt.Time) {
+			earliest[f.Subject] = f.ExpiresEarliest
+		}
+	}
+	for i := range report.Objects {
+		o := &report.Objects[i]
 		if o.Controller != model.TokenController {
 			continue
 		}
 		out <- gauge(tokenState, 1, o.Cluster, o.Namespace, o.Name, string(o.State))
 		if !o.ExpiresAt.IsZero() {
 			out <- gauge(tokenExpiry, float64(o.ExpiresAt.Unix()), o.Cluster, o.Namespace, o.Name)
+			out <- gauge(tokenEarliest, float64(cmp.Or(earliest[o.Subject], o.ExpiresAt).Unix()), o.Cluster, o.Namespace, o.Name)
 		}
+	}
+}
+
+// collectAlerts gives each series the labels of its alert.
+func collectAlerts(out chan<- prometheus.Metric, alerts []alert.Alert) {
+	for i := range alerts {
+		k := alerts[i].Key
+		if k.Subject.Controller == model.TokenController {
+			k.Subject.Controller = ""
+		}
+		out <- gauge(alertFiring, 1, string(k.Name), k.Subject.Cluster, k.Subject.Namespace, k.Subject.Name, k.Subject.Controller,
+			string(k.Severity), string(k.Cause))
 	}
 }
 

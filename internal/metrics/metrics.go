@@ -5,20 +5,25 @@
 package metrics
 
 import (
+	"cmp"
 	"net/http"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"tokenwatch/internal/alert"
 	"tokenwatch/model"
 )
 
 var (
 	buildInfo = prometheus.NewDesc("tokenwatch_build_info",
 		"Always 1; the labels name the release.", []string{"version", "goversion"}, nil)
+	leader = prometheus.NewDesc("tokenwatch_leader",
+		"1 if this instance is the one to repair and notify, as a lone one is, else 0.", nil, nil)
 	storeUp = prometheus.NewDesc("tokenwatch_store_up",
 		"1 if the latest write to the store succeeded, else 0.", nil, nil)
 )
@@ -28,6 +33,10 @@ type Options struct {
 	Version string
 	// StoreError returns why the store is failing, or nil. It is required.
 	StoreError func() error
+	// Alerts is the notifier's policy, so that the gauges agree with what it sends.
+	Alerts alert.Policy
+	// Deliveries may be nil.
+	Deliveries *Deliveries
 }
 
 // Collector is a [prometheus.Collector] of the reports that it is shown.
@@ -40,6 +49,7 @@ type Collector struct {
 // New returns a collector that starts from the report first. What that already
 // holds happened before this process started, and is not counted.
 func New(first *model.Report, opts Options) *Collector {
+	opts.Deliveries = cmp.Or(opts.Deliveries, NewDeliveries())
 	c := &Collector{opts: opts, counters: newCounters(first)}
 	c.report.Store(first)
 	return c
@@ -60,11 +70,15 @@ func (c *Collector) Handler() http.Handler {
 
 // Describe implements [prometheus.Collector].
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{buildInfo, storeUp, tokenExpiry, tokenState, findingsOpen, sourceUp, sourceLag, sourceLines} {
+	for _, desc := range []*prometheus.Desc{
+		buildInfo, leader, storeUp, tokenExpiry, tokenEarliest, tokenState, alertFiring, findingsOpen, sourceUp, sourceLag, sourceLines,
+	} {
 		out <- desc
 	}
 	c.counters.findings.Describe(out)
 	c.counters.actions.Describe(out)
+	c.opts.Deliveries.sent.Describe(out)
+	c.opts.Deliveries.failed.Describe(out)
 }
 
 // Collect implements [prometheus.Collector].
@@ -72,9 +86,17 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	report := c.report.Load()
 	out <- gauge(buildInfo, 1, c.opts.Version, runtime.Version())
 	out <- gauge(storeUp, truth(c.opts.StoreError() == nil))
-	collectTokens(out, report.Objects)
+	leading := report.Instance == nil || report.Instance.Leading
+	out <- gauge(leader, truth(leading))
+	// A follower does not know of the leader's repairs, so its alerts would differ.
+	if leading {
+		collectAlerts(out, alert.Firing(report, time.Now(), c.opts.Alerts))
+	}
+	collectTokens(out, report)
 	collectFindings(out, report.Findings)
 	collectSources(out, report.Sources)
 	c.counters.findings.Collect(out)
 	c.counters.actions.Collect(out)
+	c.opts.Deliveries.sent.Collect(out)
+	c.opts.Deliveries.failed.Collect(out)
 }
