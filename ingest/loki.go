@@ -1,13 +1,23 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"tokenwatch/ingest/internal/loki"
 )
+
+// LokiAccess names the credentials and certificates for a Loki. Their files may
+// be replaced at any time.
+type LokiAccess = loki.Access
+
+// DefaultLokiQueries is the default of [LokiOptions.MaxQueries].
+const DefaultLokiQueries = loki.DefaultMaxQueries
 
 // LokiOptions configure [NewLoki].
 type LokiOptions struct {
@@ -16,6 +26,7 @@ type LokiOptions struct {
 	URL string
 	// Tenant is sent as X-Scope-OrgID, unless empty.
 	Tenant string
+	Access LokiAccess
 	// Selectors are LogQL stream selectors; filter stages may follow the braces.
 	// The default selects Slinky's containers by the label "container".
 	Selectors []string
@@ -23,10 +34,16 @@ type LokiOptions struct {
 	Literals []string
 	// ClusterLabel is the label or structured metadata that names a line's cluster.
 	ClusterLabel string
+	// Cluster is the cluster of lines that have no such label.
+	Cluster string
+	// ExpectClusters are listed in every probe, even if they have never logged.
+	ExpectClusters []string
 	// Since is how far back to read at the first start, and after a change of
 	// Selectors or Literals; 24 h by default.
 	Since time.Duration
-	// Transport carries the requests; [http.DefaultTransport] by default.
+	// MaxQueries is the most queries that a source makes in any minute.
+	MaxQueries int
+	// Transport, if set, carries the requests, unless Access has TLS files.
 	Transport http.RoundTripper
 	// Logger is told of trouble that no batch reports; nil discards it.
 	Logger *slog.Logger
@@ -44,25 +61,46 @@ func NewLoki(opts LokiOptions) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lokiSource{poller}, nil
+	return lokiSource{poller, opts.Cluster}, nil
 }
 
-type lokiSource struct{ *loki.Poller }
+type lokiSource struct {
+	*loki.Poller
+	cluster string
+}
 
 func (s lokiSource) Run(ctx context.Context, position []byte, sink Sink) {
 	s.Poller.Run(ctx, position, func(ctx context.Context, b loki.Batch) error {
 		return sink(ctx, Batch{
-			Entries: lokiEntries(s.Name(), b.Lines), Position: b.Position, CaughtUp: b.CaughtUp, Backlog: b.Backlog, Gaps: b.Gaps, Err: b.Err,
+			Entries: s.entries(b.Lines), Position: b.Position, CaughtUp: b.CaughtUp,
+			Backlog: b.Backlog, Gaps: b.Gaps, Probe: s.probe(b.Probe), Err: b.Err,
 		})
 	})
 }
 
-func lokiEntries(source string, lines []loki.Line) []Entry {
+func (s lokiSource) probe(p *loki.Probe) *Probe {
+	if p == nil {
+		return nil
+	}
+	latest := map[string]time.Time{}
+	for cluster, at := range p.Latest {
+		if cluster = cmp.Or(cluster, s.cluster); !at.Before(latest[cluster]) {
+			latest[cluster] = at
+		}
+	}
+	probe := &Probe{Window: p.Window}
+	for _, cluster := range slices.Sorted(maps.Keys(latest)) {
+		probe.Clusters = append(probe.Clusters, Heard{Cluster: cluster, Latest: latest[cluster]})
+	}
+	return probe
+}
+
+func (s lokiSource) entries(lines []loki.Line) []Entry {
 	entries := make([]Entry, len(lines))
 	for i, line := range lines {
 		e := &entries[i]
-		e.Source, e.Stream, e.Order = source, line.Stream, line.At
-		e.Cluster, e.Time, e.Text = line.Cluster, time.Unix(0, line.At).UTC(), line.Text
+		e.Source, e.Stream, e.Order = s.Name(), line.Stream, line.At
+		e.Cluster, e.Time, e.Text = cmp.Or(line.Cluster, s.cluster), time.Unix(0, line.At).UTC(), line.Text
 	}
 	return entries
 }

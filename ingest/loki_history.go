@@ -4,15 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"tokenwatch/ingest/internal/loki"
 	"tokenwatch/model"
 )
 
-// LokiHistory reads finished spans from Loki, as [Read] does files.
-type LokiHistory struct{ poller *loki.Poller }
+// LokiHistory reads finished spans from one Loki or several, as [Read] does files.
+type LokiHistory struct{ sources []lokiSource }
 
 // LokiSpan is the time [From, To) to read.
 type LokiSpan struct {
@@ -21,27 +23,58 @@ type LokiSpan struct {
 	Reached func(time.Time)
 }
 
-// NewLokiHistory checks the options, of which Since plays no part. It makes no request.
-func NewLokiHistory(opts LokiOptions) (*LokiHistory, error) {
-	poller, err := loki.New(loki.Options(opts))
-	if err != nil {
-		return nil, err
+// NewLokiHistory checks the options, of which Since, ExpectClusters and
+// MaxQueries play no part. It makes no request.
+func NewLokiHistory(lokis []LokiOptions) (*LokiHistory, error) {
+	h := &LokiHistory{}
+	for _, opts := range lokis {
+		poller, err := loki.New(loki.Options(opts))
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(h.sources, func(s lokiSource) bool { return s.Name() == poller.Name() }) {
+			return nil, fmt.Errorf("the Loki %s is given twice", poller.Name())
+		}
+		h.sources = append(h.sources, lokiSource{poller, opts.Cluster})
 	}
-	return &LokiHistory{poller}, nil
+	return h, nil
 }
 
-// Name is the address without credentials, and the tenant.
-func (h *LokiHistory) Name() string { return h.poller.Name() }
+// Name is each address without credentials, and its tenant.
+func (h *LokiHistory) Name() string {
+	var names []string
+	for _, s := range h.sources {
+		names = append(names, s.Name())
+	}
+	return strings.Join(names, ", ")
+}
 
-// Read passes the records of span to worker, oldest first, and with them the
-// times of the first and last lines that Loki's filter hides. It also returns the
-// gaps in which Loki would not give every line. It is an error if no selector
-// matches any line.
+// Read passes the records of span to worker, one Loki after another and oldest
+// first, and with them the times of the first and last lines that Loki's filter
+// hides. It also returns the gaps in which Loki would not give every line. It is
+// an error if a Loki has no line for any selector.
 func (h *LokiHistory) Read(ctx context.Context, span LokiSpan, opts Options, worker Worker) (summary Summary, gaps []model.Span, err error) {
+	for _, s := range h.sources {
+		one, lost, err := s.read(ctx, span, opts, worker)
+		if err != nil {
+			return summary, gaps, err
+		}
+		for _, note := range one.Notes {
+			if len(h.sources) > 1 {
+				note = "at " + s.Name() + ", " + note
+			}
+			summary.Notes = append(summary.Notes, note)
+		}
+		summary.Lines, gaps = summary.Lines+one.Lines, append(gaps, lost...)
+	}
+	return summary, gaps, nil
+}
+
+func (s lokiSource) read(ctx context.Context, span LokiSpan, opts Options, worker Worker) (summary Summary, gaps []model.Span, err error) {
 	opts.Literals = nil // Loki has filtered, and an edge is wanted for its time
 	decoder, latest := NewDecoder(opts), map[model.Format]time.Time{}
-	idle, err := h.poller.History(ctx, span.From, span.To, func(piece loki.Piece) {
-		for _, rec := range inOrder(decoder, lokiEntries(h.Name(), piece.Lines)) {
+	idle, err := s.History(ctx, span.From, span.To, func(piece loki.Piece) {
+		for _, rec := range inOrder(decoder, s.entries(piece.Lines)) {
 			later := rec.Time.After(latest[rec.Format])
 			if later {
 				latest[rec.Format] = rec.Time

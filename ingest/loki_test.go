@@ -13,6 +13,29 @@ import (
 	"tokenwatch/model"
 )
 
+func TestLokiNamesItsClusterInEntriesAndProbes(t *testing.T) {
+	loki, at := lokitest.New(lokitest.Options{}), time.Now().Add(-time.Second)
+	loki.Push("", lokitest.Labels{"container": "slurmrestd"}, at, "a line")
+	source, err := ingest.NewLoki(ingest.LokiOptions{URL: "http://localhost", Transport: loki, Cluster: "east"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var entries []ingest.Entry
+	var heard []ingest.Heard
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	source.Run(ctx, nil, func(_ context.Context, b ingest.Batch) error {
+		if entries = append(entries, b.Entries...); b.Probe != nil {
+			heard = b.Probe.Clusters
+			cancel()
+		}
+		return nil
+	})
+	if len(entries) != 1 || entries[0].Cluster != "east" || !cmp.Equal(heard, []ingest.Heard{{Cluster: "east", Latest: at}}) {
+		t.Errorf("entries %v, clusters %v", entries, heard)
+	}
+}
+
 func TestLokiSourceDeliversEntriesOverHTTP(t *testing.T) {
 	loki, at := lokitest.New(lokitest.Options{RequireTenant: true}), time.Now()
 	loki.Push("hpc", lokitest.Labels{"container": "slurmrestd", "site": "east"}, at, "a line")

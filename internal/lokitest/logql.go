@@ -1,6 +1,7 @@
 package lokitest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -9,9 +10,10 @@ import (
 	"strings"
 )
 
-// expression is a parsed log query: a selector, then line filters.
+// expression is a parsed log query: a selector, then line and label filters.
 type expression struct {
 	matchers []matcher
+	stages   []matcher
 	filters  []func(line string) bool
 }
 
@@ -23,6 +25,11 @@ type matcher struct {
 func (x expression) matches(e entry) bool {
 	for _, m := range x.matchers {
 		if !m.accept(e.labels[m.label]) {
+			return false
+		}
+	}
+	for _, m := range x.stages {
+		if !m.accept(cmp.Or(e.labels[m.label], e.metadata[m.label])) {
 			return false
 		}
 	}
@@ -70,6 +77,15 @@ func parse(query string) (x expression, err error) {
 		x.matchers = append(x.matchers, m)
 	}
 	for len(t) > 0 {
+		if t[0] == "|" {
+			t.next()
+			m := matcher{label: t.next()}
+			if m.accept, err = t.comparison(true); err != nil {
+				return x, err
+			}
+			x.stages = append(x.stages, m)
+			continue
+		}
 		accept, err := t.comparison(false)
 		if err != nil {
 			return x, err

@@ -3,8 +3,9 @@
 // stream, metadata that splits streams, a result cache that hides late lines,
 // and large replies that never arrive.
 //
-// It answers log queries made of a selector and line filters, and accepts JSON
-// pushes of any age. It has no parsers, metric queries, tail or rate limits.
+// It answers log queries made of a selector, line filters and label filters, and
+// accepts JSON pushes of any age. It has no parsers, metric queries, tail or
+// rate limits.
 package lokitest
 
 import (

@@ -3,9 +3,11 @@ package loki
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -26,6 +28,7 @@ type client struct {
 	// base has no credentials, so it is safe in messages.
 	base         string
 	user         *url.Userinfo
+	access       Access
 	tenant       string
 	clusterLabel string
 }
@@ -44,19 +47,46 @@ func newClient(opts Options) (*client, error) {
 	case strings.ContainsFunc(opts.Tenant, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, fmt.Errorf("bad Loki tenant %q: it must be ASCII, with no spaces", opts.Tenant)
 	}
+	if err := opts.Access.check(u); err != nil {
+		return nil, err
+	}
+	if _, err := opts.Access.login(u.User); err != nil {
+		return nil, err
+	}
+	transport := opts.Transport
+	if opts.Access.CAFile+opts.Access.CertFile != "" {
+		rotating := &tlsTransport{access: opts.Access}
+		if err := rotating.reload(); err != nil {
+			return nil, err
+		}
+		transport = rotating
+	} else if transport == nil {
+		transport = newTransport(nil)
+	}
 	// People paste the URL that their collector pushes to.
 	prefix, _, _ := strings.Cut(u.EscapedPath(), apiPath)
 	return &client{
 		http: &http.Client{
-			Transport: opts.Transport,
-			// A redirect would drop a posted query, or take the tenant elsewhere.
+			Transport: transport,
+			// A redirect would drop a posted query, or take the tenant and credentials elsewhere.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		base:         u.Scheme + "://" + u.Host + strings.TrimRight(prefix, "/"),
 		user:         u.User,
+		access:       opts.Access,
 		tenant:       opts.Tenant,
 		clusterLabel: opts.ClusterLabel,
 	}, nil
+}
+
+func newTransport(config *tls.Config) *http.Transport {
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true,
+		DialContext: (&net.Dialer{Timeout: backlogTimeout}).DialContext, TLSHandshakeTimeout: backlogTimeout,
+		MaxIdleConnsPerHost: 8, IdleConnTimeout: 90 * time.Second,
+		// Without pings, every query would go on using a connection whose peer has vanished.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: pollTimeout, PingTimeout: pollTimeout},
+	}
 }
 
 // request asks for at most limit lines of [from, to), in nanoseconds.
@@ -75,6 +105,13 @@ func (c *client) query(ctx context.Context, r request, timeout time.Duration) ([
 	if err != nil {
 		return nil, err
 	}
+	login, err := c.access.login(c.user)
+	if err != nil {
+		return nil, err
+	}
+	if login.header != "" {
+		req.Header.Set("Authorization", login.header)
+	}
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, c.noReply(err, timeout)
@@ -83,7 +120,7 @@ func (c *client) query(ctx context.Context, r request, timeout time.Duration) ([
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1))
 	switch {
 	case resp.StatusCode != http.StatusOK:
-		return nil, c.refusal(resp, body)
+		return nil, c.refusal(resp, login.hide(string(body)))
 	case err != nil:
 		return nil, c.noReply(err, timeout)
 	case len(body) > maxReplyBytes:
@@ -124,10 +161,6 @@ func (c *client) encode(ctx context.Context, r request) (*http.Request, error) {
 	req.Header.Set("X-Loki-Response-Encoding-Flags", "categorize-labels")
 	if c.tenant != "" {
 		req.Header.Set("X-Scope-OrgID", c.tenant)
-	}
-	if c.user != nil {
-		password, _ := c.user.Password()
-		req.SetBasicAuth(c.user.Username(), password)
 	}
 	return req, nil
 }

@@ -2,7 +2,6 @@ package loki
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -51,8 +50,8 @@ func (c *client) noReply(err error, timeout time.Duration) error {
 var statedLimit = regexp.MustCompile(`max entries limit.*\(\d+ > (\d+)\)`)
 
 // refusal explains a status other than 200.
-func (c *client) refusal(resp *http.Response, body []byte) error {
-	said, f := c.excerpt(body), &failure{}
+func (c *client) refusal(resp *http.Response, body string) error {
+	said, f := excerpt(body), &failure{}
 	var advice string
 	switch status := resp.StatusCode; {
 	case status == http.StatusBadRequest:
@@ -86,21 +85,10 @@ func (c *client) refusal(resp *http.Response, body []byte) error {
 	return f
 }
 
-// excerpt makes one short line of a body, without the credentials that a proxy
-// may have echoed.
-func (c *client) excerpt(body []byte) string {
+// excerpt makes one short line of a body.
+func excerpt(body string) string {
 	const maxRunes = 300
-	said := string(body[:min(len(body), 64<<10)])
-	if c.user != nil {
-		secret, ok := c.user.Password()
-		said = strings.ReplaceAll(said, base64.StdEncoding.EncodeToString([]byte(c.user.Username()+":"+secret)), "***")
-		if !ok {
-			secret = c.user.Username() // a key given in place of a user
-		}
-		if secret != "" {
-			said = strings.ReplaceAll(said, secret, "***")
-		}
-	}
+	said := body[:min(len(body), 64<<10)]
 	runes := []rune(text.Printable(text.Mask(strings.Join(strings.Fields(said), " "))))
 	if len(runes) > maxRunes {
 		return string(runes[:maxRunes]) + "…"

@@ -94,8 +94,9 @@ func (r *rig) stored() []Batch {
 	return slices.Clone(r.batches)
 }
 
+// last returns the latest batch that is not a probe.
 func (r *rig) last() Batch {
-	batches := r.stored()
+	batches := slices.DeleteFunc(r.stored(), func(b Batch) bool { return b.Probe != nil })
 	return batches[len(batches)-1]
 }
 

@@ -22,15 +22,20 @@ var (
 	matcher = regexp.MustCompile(`^\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `)\s*([,}])`)
 )
 
-// buildQueries returns one query for each selector.
+// buildQueries returns one query for each selector, in an order that the literals do not change.
 func buildQueries(selectors, literals []string) ([]string, error) {
 	if len(selectors) == 0 {
 		selectors = []string{defaultSelector}
 	}
 	filter := lineFilter(literals)
+	selectors = slices.Clone(selectors)
+	for i := range selectors {
+		selectors[i] = strings.TrimSpace(selectors[i])
+	}
+	slices.Sort(selectors)
 	var queries []string
-	for _, selector := range selectors {
-		braces, stages, err := splitSelector(strings.TrimSpace(selector))
+	for _, selector := range slices.Compact(selectors) {
+		braces, stages, err := splitSelector(selector)
 		if err != nil {
 			return nil, fmt.Errorf("bad Loki selector %#q: %w", selector, err)
 		}
@@ -40,8 +45,7 @@ func buildQueries(selectors, literals []string) ([]string, error) {
 		}
 		queries = append(queries, query)
 	}
-	slices.Sort(queries)
-	return slices.Compact(queries), nil
+	return queries, nil
 }
 
 // splitSelector checks the part in braces. The stages after it are Loki's to judge.

@@ -8,9 +8,11 @@ package loki
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"tokenwatch/model"
@@ -18,14 +20,18 @@ import (
 
 // Options are documented as ingest.LokiOptions.
 type Options struct {
-	URL          string
-	Tenant       string
-	Selectors    []string
-	Literals     []string
-	ClusterLabel string
-	Since        time.Duration
-	Transport    http.RoundTripper
-	Logger       *slog.Logger
+	URL            string
+	Tenant         string
+	Access         Access
+	Selectors      []string
+	Literals       []string
+	ClusterLabel   string
+	Cluster        string
+	ExpectClusters []string
+	Since          time.Duration
+	MaxQueries     int
+	Transport      http.RoundTripper
+	Logger         *slog.Logger
 }
 
 // Line is one entry of a stream.
@@ -43,6 +49,7 @@ type Batch struct {
 	CaughtUp time.Time
 	Backlog  model.Span
 	Gaps     []model.Span
+	Probe    *Probe
 	Err      error
 }
 
@@ -56,6 +63,8 @@ type Poller struct {
 	// selectors are the queries without the filter for the literals.
 	queries, selectors []string
 	since              time.Duration
+	expected           []string
+	maxQueries         int
 	log                *slog.Logger
 }
 
@@ -66,6 +75,15 @@ func New(opts Options) (*Poller, error) {
 	}
 	if opts.ClusterLabel != "" && !labelName.MatchString(opts.ClusterLabel) {
 		return nil, fmt.Errorf("cluster label %q is not a label name: use letters, digits and underscores", opts.ClusterLabel)
+	}
+	if len(opts.ExpectClusters) > 0 && opts.ClusterLabel == "" {
+		return nil, errors.New("to expect a cluster in Loki, give the label that names clusters")
+	}
+	if slices.Contains(opts.ExpectClusters, "") {
+		return nil, errors.New("a cluster expected in Loki needs a name")
+	}
+	if opts.MaxQueries != 0 && (opts.MaxQueries < minMaxQueries || opts.MaxQueries > maxMaxQueries) {
+		return nil, fmt.Errorf("a budget of %d Loki queries a minute is out of range: give %d to %d", opts.MaxQueries, minMaxQueries, maxMaxQueries)
 	}
 	client, err := newClient(opts)
 	if err != nil {
@@ -84,12 +102,14 @@ func New(opts Options) (*Poller, error) {
 		name += " (" + opts.Tenant + ")"
 	}
 	return &Poller{
-		name:      name,
-		client:    client,
-		queries:   queries,
-		selectors: selectors,
-		since:     cmp.Or(opts.Since, 24*time.Hour),
-		log:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)).With("source", name),
+		name:       name,
+		client:     client,
+		queries:    queries,
+		selectors:  selectors,
+		expected:   opts.ExpectClusters,
+		maxQueries: cmp.Or(opts.MaxQueries, DefaultMaxQueries),
+		since:      cmp.Or(opts.Since, 24*time.Hour),
+		log:        cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)).With("source", name),
 	}, nil
 }
 

@@ -16,6 +16,8 @@ const (
 	pageSpan = time.Hour
 	// minPageSpan is the shortest range that trouble, rather than a stated limit, leads to.
 	minPageSpan = 2 * time.Minute
+	// minBusySpan is the shortest piece that Loki splits a range into, as its chart sets it.
+	minBusySpan = 15 * time.Minute
 	// maxTimeout outlasts Loki's own default of a minute.
 	maxTimeout = 70 * time.Second
 	// calmAfter is how long after trouble the pages may grow again.
@@ -27,6 +29,8 @@ const (
 type pager struct {
 	client  *client
 	queries []string
+	budget  *budget
+	purpose purpose
 
 	lines, tieLines int
 	span, timeout   time.Duration
@@ -42,6 +46,17 @@ func (p *Poller) newPager(timeout time.Duration) *pager {
 		lines: pageLines, tieLines: tieLines, span: pageSpan, timeout: timeout,
 		maxLines: tieLines, maxSpan: pageSpan, minTimeout: timeout,
 	}
+}
+
+// within makes p ask for these queries alone, and at the budget's expense.
+func (p *pager) within(b *budget, on purpose, queries ...string) *pager {
+	p.budget, p.purpose, p.queries = b, on, queries
+	return p
+}
+
+// reset undoes the shrinking, once the trouble is known to have been an outage.
+func (p *pager) reset() {
+	p.lines, p.tieLines, p.span, p.timeout = pageLines, tieLines, p.maxSpan, p.minTimeout
 }
 
 // page holds every line from where it was asked to start until next, oldest
@@ -98,6 +113,9 @@ func (p *pager) readTie(ctx context.Context, r request) (page, error) {
 // is obeyed at once; other trouble is returned, and shrinks the next request.
 func (p *pager) ask(ctx context.Context, r *request, limit *int) ([]Line, error) {
 	for {
+		if err := p.budget.spend(ctx, p.purpose); err != nil {
+			return nil, err
+		}
 		r.limit, r.to = min(*limit, p.maxLines), min(r.to, r.from+int64(p.span))
 		span, start := time.Duration(r.to-r.from), time.Now()
 		lines, err := p.client.query(ctx, *r, p.timeout)
@@ -112,12 +130,15 @@ func (p *pager) ask(ctx context.Context, r *request, limit *int) ([]Line, error)
 		case f.tooLong && span > time.Second:
 			p.span, p.maxSpan = span/2, span/2
 			continue
-		case f.heavy || f.busy:
+		case f.busy:
+			p.budget.yield()
+			p.troubled, p.span = time.Now(), min(max(span/2, minBusySpan), p.span)
+		case f.heavy:
 			p.troubled, p.span = time.Now(), min(max(span/2, minPageSpan), p.maxSpan)
-			if f.heavy && r.limit <= minPageLines {
+			if r.limit <= minPageLines {
 				// Size is not the trouble, so Loki may just be slow.
 				p.timeout = min(2*p.timeout, maxTimeout)
-			} else if f.heavy {
+			} else {
 				*limit = max(r.limit/2, minPageLines)
 			}
 		}

@@ -79,6 +79,6 @@ func TestARangeThatTimesOutIsNarrowed(t *testing.T) {
 		r.push(20*time.Hour, "line 1")
 		r.push(time.Hour, "line 2")
 		r.start()
-		r.expect(3*time.Minute, "line 1", "line 2")
+		r.expect(10*time.Minute, "line 1", "line 2")
 	})
 }

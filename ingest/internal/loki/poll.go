@@ -2,6 +2,7 @@ package loki
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -25,11 +26,13 @@ const (
 	chaseFor  = 30 * time.Second
 )
 
-// reader is the state of one run. It changes only once the sink has stored a batch.
+var errNotStored = errors.New("the batch was not stored")
+
+// reader polls one selector. It moves on only once the sink has stored a batch.
 type reader struct {
-	pager *pager
-	sink  Sink
-	pos   position
+	ledger   *ledger
+	standing *standing
+	pager    *pager
 	// seen holds the delivered lines that a sweep can still meet.
 	seen map[key]struct{}
 
@@ -49,19 +52,19 @@ func keyOf(l Line) key {
 	return key{l.At, xxhash.Sum64String(l.Cluster + "\x00" + l.Stream + "\x00" + l.Text)}
 }
 
-// poll reads up to the present, and reports whether all went well.
-func (r *reader) poll(ctx context.Context) bool {
+// poll reads up to the present.
+func (r *reader) poll(ctx context.Context) error {
 	for {
 		start := time.Now()
 		sweep := !start.Before(r.nextSweep)
-		caughtUp, ok := r.pass(ctx, start, sweep)
-		if !ok || !caughtUp {
+		caughtUp, err := r.pass(ctx, start, sweep)
+		if err != nil || !caughtUp {
 			r.nextSweep = time.Time{}
 		} else if sweep {
 			r.nextSweep = start.Add(jitter(sweepEvery))
 		}
-		if !ok || caughtUp {
-			return ok
+		if err != nil || caughtUp {
+			return err
 		}
 	}
 }
@@ -69,17 +72,17 @@ func (r *reader) poll(ctx context.Context) bool {
 // pass delivers the new lines of the window, or of the overlap if it is a
 // sweep. It has not caught up when the window shows the first late lines: more
 // of them may lie before it.
-func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtUp, ok bool) {
+func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtUp bool, err error) {
+	c, _ := r.ledger.look(r.standing)
+	c = c.skipAhead(start)
 	chasing := start.Before(r.chaseUntil)
-	from, to := r.from(start, sweep, chasing), start.Add(ahead).UnixNano()
+	from, to := r.from(c, start, sweep, chasing), start.Add(ahead).UnixNano()
 	late := false
 	for from < to {
 		pg, err := r.pager.read(ctx, from, to)
 		if err != nil {
-			if ctx.Err() == nil {
-				r.deliver(ctx, Batch{Err: err}, r.pos)
-			}
-			return false, false
+			r.ledger.fail(ctx, r.standing, err)
+			return false, err
 		}
 		from = pg.next
 
@@ -91,25 +94,30 @@ func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtU
 		if caughtUp = from >= to && (sweep || chasing || !late); caughtUp {
 			batch.CaughtUp = start
 		}
-		pos := r.pos
-		if sweep {
-			pos.Swept = min(max(pos.Swept, from), start.UnixNano())
-		}
-		if !r.deliver(ctx, batch, pos) {
-			return false, false
+		err = r.ledger.polled(ctx, r.standing, batch, func(stored cursor) cursor {
+			if c = stored.skipAhead(start); sweep {
+				c.Swept = min(max(c.Swept, from), start.UnixNano())
+			}
+			return c
+		})
+		if err != nil {
+			return false, errNotStored
 		}
 		for _, k := range keys {
 			r.seen[k] = struct{}{}
 		}
 	}
+	if sweep {
+		maps.DeleteFunc(r.seen, func(k key, _ struct{}) bool { return k.at < c.Swept-int64(overlap) })
+	}
 	r.polled = start
-	return caughtUp, true
+	return caughtUp, nil
 }
 
 // from returns where a pass starts. That is always before the present, even if
 // the clock was set back.
-func (r *reader) from(start time.Time, sweep, chasing bool) int64 {
-	from := max(r.pos.Swept-int64(overlap), r.pos.Floor)
+func (r *reader) from(c cursor, start time.Time, sweep, chasing bool) int64 {
+	from := max(c.Swept-int64(overlap), c.Floor)
 	if !sweep {
 		near := r.polled.Add(-window).UnixNano()
 		if chasing {
@@ -137,21 +145,4 @@ func (r *reader) news(pg page) (batch Batch, keys []key) {
 		batch.Gaps = []model.Span{span(pg.next-1, pg.next)}
 	}
 	return batch, keys
-}
-
-// deliver hands a batch to the sink, and moves to pos if it was stored. An idle
-// poll carries no position, so it costs the store no write.
-func (r *reader) deliver(ctx context.Context, batch Batch, pos position) bool {
-	batch.Backlog = pos.backlog()
-	if pos != r.pos || len(batch.Lines) > 0 {
-		batch.Position = pos.encode()
-	}
-	if r.sink(ctx, batch) != nil {
-		return false
-	}
-	if pos.Swept != r.pos.Swept {
-		maps.DeleteFunc(r.seen, func(k key, _ struct{}) bool { return k.at < pos.Swept-int64(overlap) })
-	}
-	r.pos = pos
-	return true
 }

@@ -67,15 +67,15 @@ func TestAnIdleLokiIsAskedLittle(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		asked, stored, long := r.loki.Queries(), len(r.stored()), 0
 		r.loki.Intercept(func(q lokitest.Query) lokitest.Failure {
-			if time.Since(q.Start) > window+onePoll {
+			if q.Forward && time.Since(q.Start) > window+onePoll {
 				long++
 			}
 			return lokitest.Failure{}
 		})
 		time.Sleep(10 * time.Minute)
 		r.stop()
-		writes := len(slices.DeleteFunc(r.stored()[stored:], func(b Batch) bool { return b.Position == nil }))
-		if n := r.loki.Queries() - asked; n > 335 || long < 8 || long > 12 || writes != long {
+		writes := len(slices.DeleteFunc(r.stored()[stored:], func(b Batch) bool { return b.Position == nil || b.Probe != nil }))
+		if n := r.loki.Queries() - asked; n > 345 || long < 8 || long > 12 || writes != long {
 			t.Errorf("in 10 minutes: %d queries, %d long ones, %d positions", n, long, writes)
 		}
 	})
@@ -88,7 +88,7 @@ func TestBacklogComesAfterRecentLinesAndSurvivesARestart(t *testing.T) {
 			r.push(age, "line "+age.String())
 		}
 		r.loki.Intercept(func(q lokitest.Query) lokitest.Failure {
-			return lokitest.Failure{Hang: began.Sub(q.Start) > time.Hour && began.Sub(q.Start) <= 12*time.Hour}
+			return lokitest.Failure{Hang: q.Forward && began.Sub(q.Start) > time.Hour && began.Sub(q.Start) <= 12*time.Hour}
 		})
 		r.start()
 		r.expect(10*time.Second, "line 15m0s", "line 24h0m0s")
@@ -110,7 +110,7 @@ func TestBacklogComesAfterRecentLinesAndSurvivesARestart(t *testing.T) {
 	})
 }
 
-func TestRestartResumesAnOverlapBeforeThePosition(t *testing.T) {
+func TestAfterALongStopThePresentComesFirstAndNothingIsLost(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
 		r.push(0, "line long ago")
 		r.start()
@@ -119,8 +119,13 @@ func TestRestartResumesAnOverlapBeforeThePosition(t *testing.T) {
 		r.push(9*time.Minute, "line late")
 		time.Sleep(48 * time.Hour)
 		r.push(47*time.Hour, "line while down")
+		r.push(0, "line now")
 		r.start()
-		r.expect(0, "line long ago", "line late", "line while down")
+		r.expect(0, "line long ago", "line now")
+		if b := r.last(); b.CaughtUp.IsZero() || b.Backlog.To.Sub(b.Backlog.From.Time) < 47*time.Hour {
+			t.Errorf("CaughtUp %v, backlog %v", b.CaughtUp, b.Backlog)
+		}
+		r.expect(time.Minute, "line long ago", "line now", "line late", "line while down")
 	})
 }
 
@@ -157,7 +162,8 @@ func TestOutageIsReportedAndLosesNothing(t *testing.T) {
 		time.Sleep(time.Hour)
 		r.push(0, "line 2")
 		r.loki.Intercept(nil)
-		r.expect(90*time.Second, "line late", "line 1", "line 2")
+		r.expect(6*time.Second, "line 2", "line late", "line 1")
+		time.Sleep(onePoll)
 		if b := r.last(); b.Err != nil || b.CaughtUp.IsZero() {
 			t.Errorf("after it: Err %v, CaughtUp %v", b.Err, b.CaughtUp)
 		}

@@ -2,6 +2,7 @@ package loki
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,13 +11,22 @@ import (
 	"tokenwatch/model"
 )
 
-// recent is how much the first start reads before the backlog.
+// recent is how much is read before the backlog, at the first start and after a long outage.
 const recent = 15 * time.Minute
 
 // position is what survives a restart. Times are in nanoseconds.
 type position struct {
-	// Queries is a hash. A corrected selector must read the history that the wrong one missed.
-	Queries uint64 `json:"queries"`
+	// Cursors are by a hash of the query: a corrected selector must read the
+	// history that the wrong one missed.
+	Cursors map[string]cursor `json:"cursors"`
+	// Clusters has each cluster's latest line. It holds for the selectors and the
+	// label hashed in Scope, as others may leave a cluster out on purpose.
+	Clusters map[string]int64 `json:"clusters,omitempty"`
+	Scope    string           `json:"scope"`
+}
+
+// cursor is how far one selector has been read.
+type cursor struct {
 	// Swept is how far the sweeps have come. The next one starts an overlap before it.
 	Swept int64 `json:"swept"`
 	// Polls read nothing before Floor. [Backlog, Floor) has yet to be read.
@@ -24,39 +34,59 @@ type position struct {
 	Floor   int64 `json:"floor"`
 }
 
-// resume returns the stored position, or that of a first start.
+func hash(parts ...string) string {
+	return strconv.FormatUint(xxhash.Sum64String(strings.Join(parts, "\n")), 16)
+}
+
+// resume returns what is still of use in a stored position, and a first start for the rest.
 func (p *Poller) resume(stored []byte, now time.Time) position {
-	hash := xxhash.Sum64String(strings.Join(p.queries, "\n"))
+	var old position
 	if stored != nil {
-		var pos position
-		switch err := json.Unmarshal(stored, &pos); {
-		case err != nil:
+		if err := json.Unmarshal(stored, &old); err != nil {
 			p.log.Warn("The stored position is damaged; reading the history again", "error", err)
-		case pos.Queries != hash:
-			p.log.Info("The selectors or rules have changed; reading the history again")
-		case pos.Swept > now.Add(overlap).UnixNano():
-			p.log.Warn("The stored position lies in the future; reading the history again")
-		default:
-			return pos
+			old, stored = position{}, nil
 		}
+	}
+	pos := position{Cursors: map[string]cursor{}, Clusters: map[string]int64{}, Scope: hash(p.client.clusterLabel, hash(p.selectors...))}
+	if old.Scope == pos.Scope && old.Clusters != nil {
+		pos.Clusters = old.Clusters
 	}
 	now = now.Truncate(time.Second)
 	floor := now.Add(-min(p.since, recent)).UnixNano()
-	// Loki takes a number of up to ten digits for seconds.
-	oldest := max(now.Add(-p.since).UnixNano(), 1e10)
-	return position{Queries: hash, Swept: floor, Backlog: oldest, Floor: floor}
+	for _, query := range p.queries {
+		c, ok := old.Cursors[hash(query)]
+		if future := c.Swept > now.Add(overlap).UnixNano(); future || !ok {
+			if future {
+				p.log.Warn("The stored position lies in the future; reading the history again")
+			} else if stored != nil {
+				p.log.Info("A selector or the rules have changed; reading the history again")
+			}
+			c = cursor{Swept: floor, Backlog: p.oldest(now), Floor: floor}
+		}
+		pos.Cursors[hash(query)] = c
+	}
+	return pos
 }
 
+// oldest is where Since begins. Loki takes a number of up to ten digits for seconds.
+func (p *Poller) oldest(now time.Time) int64 { return max(now.Add(-p.since).UnixNano(), 1e10) }
+
 func (p position) encode() []byte {
-	data, _ := json.Marshal(p) // numbers always encode
+	data, _ := json.Marshal(p) // numbers and strings always encode
 	return data
 }
 
-func (p position) backlog() model.Span {
-	if p.Backlog >= p.Floor {
-		return model.Span{}
+// skipAhead leaves a long outage to the backlog, so that the present is read first.
+func (c cursor) skipAhead(now time.Time) cursor {
+	if c.Swept >= now.Add(-2*recent).UnixNano() {
+		return c
 	}
-	return span(p.Backlog, p.Floor)
+	if c.Backlog >= c.Floor {
+		c.Backlog = max(c.Swept-int64(overlap), c.Floor)
+	}
+	c.Floor = now.Truncate(time.Second).Add(-recent).UnixNano()
+	c.Swept = c.Floor
+	return c
 }
 
 // span widens [from, to) to whole seconds.

@@ -2,97 +2,126 @@ package loki
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
-
-	"tokenwatch/model"
 )
 
 const (
-	pollEvery   = 2 * time.Second
-	maxPause    = 15 * time.Second
-	pollTimeout = 10 * time.Second
-
-	// backlogPause spares a shared Loki between pages of history.
-	backlogPause    = 100 * time.Millisecond
-	maxBacklogPause = time.Minute
-	backlogTimeout  = 30 * time.Second
+	pollEvery = 2 * time.Second
+	// pollTimeout lets a Loki that hangs show within 12 s.
+	pollTimeout = 8 * time.Second
+	// maxPause is the longest back-off after a 429, or a store that refuses.
+	maxPause = 30 * time.Second
+	// knockTimeout is what a Loki in good health needs, at most, for one recent line.
+	knockTimeout = 3 * time.Second
 )
 
-// Run delivers to sink until ctx ends, resuming after a stored position.
+// Run delivers to sink until ctx ends, resuming after a stored position. Each
+// selector is read on its own, so that none waits for another.
 func (p *Poller) Run(ctx context.Context, stored []byte, sink Sink) {
-	r := &reader{pager: p.newPager(pollTimeout), sink: sink, pos: p.resume(stored, time.Now()), seen: map[key]struct{}{}}
-	var backfill sync.WaitGroup
-	defer backfill.Wait()
-	pages := make(chan page)
-	var inbox <-chan page // open while Loki and the store are both working
-	startBackfill := sync.OnceFunc(func() {
-		from, to := r.pos.Backlog, r.pos.Floor
-		backfill.Go(func() { p.fetchBacklog(ctx, from, to, pages) })
-	})
-	var waiting *page // fetched, but not yet stored
-
-	timer, pause := time.NewTimer(0), pollEvery
-	defer timer.Stop()
-	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case pg := <-inbox:
-			waiting = &pg
-		case <-timer.C:
-			if r.poll(ctx) {
-				startBackfill()
-				inbox, pause = pages, pollEvery
-			} else {
-				inbox, pause = nil, min(pause*3/2, maxPause)
-			}
-			timer.Reset(jitter(pause))
-		}
-		if waiting != nil && inbox != nil {
-			if r.storeBacklog(ctx, *waiting) {
-				waiting = nil
-			} else {
-				inbox = nil
-			}
-		}
+	g := &ledger{sink: sink, pos: p.resume(stored, time.Now()), probeNow: make(chan struct{}, 1)}
+	for i, query := range p.queries {
+		g.lanes = append(g.lanes, &standing{id: hash(query), selector: p.selectors[i]})
 	}
+	budget := newBudget(p.maxQueries, len(p.queries))
+	var running sync.WaitGroup
+	for i, query := range p.queries {
+		r := &reader{ledger: g, standing: g.lanes[i], pager: p.newPager(pollTimeout).within(budget, forPoll, query), seen: map[key]struct{}{}}
+		b := &backfill{ledger: g, standing: g.lanes[i], pager: p.newPager(backlogTimeout).within(budget, forBacklog, query), log: p.log}
+		running.Go(func() { r.run(ctx) })
+		running.Go(func() { b.run(ctx) })
+	}
+	p.newProber(g, budget).run(ctx)
+	running.Wait()
 }
 
-// fetchBacklog runs beside the polls, so that a slow query of history delays none.
-func (p *Poller) fetchBacklog(ctx context.Context, from, to int64, pages chan<- page) {
-	pager, pause := p.newPager(backlogTimeout), backlogPause
-	for from < to {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(jitter(pause)):
-		}
-		pg, err := pager.read(ctx, from, to)
-		if ctx.Err() != nil {
-			return
-		}
-		if err != nil {
-			p.log.Warn("Cannot read older lines; trying again", "from", time.Unix(0, from).UTC(), "error", err)
-			pause = min(max(2*pause, pollEvery), maxBacklogPause)
+func (r *reader) run(ctx context.Context) {
+	every := r.pager.budget.pollEvery
+	for pause := every; ; {
+		err := r.poll(ctx)
+		f, _ := errors.AsType[*failure](err)
+		switch {
+		case errors.Is(err, errNotStored), f != nil && f.busy:
+			pause = max(min(2*pause, maxPause), every)
+		case f != nil && f.heavy && r.awaitAnswer(ctx):
+			pause = every
 			continue
+		default:
+			pause = every
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, jitter(pause)) {
 			return
-		case pages <- pg:
-			from, pause = pg.next, backlogPause
 		}
 	}
 }
 
-func (r *reader) storeBacklog(ctx context.Context, pg page) bool {
-	batch, pos := Batch{Lines: pg.lines}, r.pos
-	if pg.crowded {
-		batch.Gaps = []model.Span{span(pg.next-1, pg.next)}
+// awaitAnswer follows a query that got no answer. It knocks until Loki answers
+// at all, which tells a page that was too large from an outage, and reports
+// whether an outage has just ended.
+func (r *reader) awaitAnswer(ctx context.Context) bool {
+	if r.knock(ctx, knockTimeout) == nil {
+		return false
 	}
-	pos.Backlog = pg.next
-	return r.deliver(ctx, batch, pos)
+	// One patient knock runs beside the short ones, in case Loki is only slow.
+	patient, cancel := context.WithCancel(ctx)
+	var knocking sync.WaitGroup
+	defer knocking.Wait()
+	defer cancel()
+	slow := make(chan time.Duration, 1)
+	knocking.Go(func() {
+		for start := time.Now(); ; start = time.Now() {
+			if r.knock(patient, maxTimeout) == nil {
+				slow <- time.Since(start)
+				return
+			}
+			if !sleep(patient, maxPause) {
+				return
+			}
+		}
+	})
+	for pause := r.pager.budget.pollEvery; sleep(ctx, jitter(pause)); {
+		select {
+		case took := <-slow:
+			r.pager.timeout = min(max(2*took, r.pager.timeout), maxTimeout)
+			return false
+		default:
+		}
+		start := time.Now()
+		err := r.knock(ctx, knockTimeout)
+		if err == nil {
+			r.pager.reset()
+			return true
+		}
+		r.ledger.fail(ctx, r.standing, err)
+		if f, ok := errors.AsType[*failure](err); !ok || !f.heavy {
+			r.pager.reset()
+			return false
+		}
+		pause = max(r.pager.budget.pollEvery-time.Since(start), backlogPause)
+	}
+	return false
+}
+
+// knock asks for one line of the last minute.
+func (r *reader) knock(ctx context.Context, timeout time.Duration) error {
+	if err := r.pager.budget.spend(ctx, forPoll); err != nil {
+		return err
+	}
+	now := time.Now()
+	_, err := r.pager.client.query(ctx, request{query: r.pager.queries[0], from: now.Add(-window).UnixNano(), to: now.UnixNano(), limit: 1}, timeout)
+	return err
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }
 
 // jitter keeps instances that started together from querying together.

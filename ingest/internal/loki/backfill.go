@@ -1,0 +1,89 @@
+package loki
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"tokenwatch/model"
+)
+
+const (
+	// backlogPause spares a shared Loki between pages of history.
+	backlogPause    = 100 * time.Millisecond
+	maxBacklogPause = time.Minute
+	backlogTimeout  = 30 * time.Second
+	// A span is given up once it has failed this long while the polls worked.
+	patienceIfRefused = time.Minute
+	patienceIfUnwell  = 15 * time.Minute
+)
+
+// backfill reads a selector's backlog beside its polls, so that a slow query of
+// history delays none.
+type backfill struct {
+	ledger   *ledger
+	standing *standing
+	pager    *pager
+	log      *slog.Logger
+
+	// failing is when the present run of failures began; zero if there is none.
+	failing time.Time
+	// skipped is the length of the last span given up in that run.
+	skipped time.Duration
+}
+
+func (b *backfill) run(ctx context.Context) {
+	for pause := backlogPause; sleep(ctx, jitter(pause)); {
+		c, works := b.ledger.look(b.standing)
+		switch {
+		case !works || c.Backlog >= c.Floor:
+			b.failing, b.skipped, pause = time.Time{}, 0, pollEvery/4
+		case b.step(ctx, c.Backlog, c.Floor):
+			pause = backlogPause
+		default:
+			pause = min(max(2*pause, pollEvery), maxBacklogPause)
+		}
+	}
+}
+
+// step reports whether it has moved past the start of [from, to).
+func (b *backfill) step(ctx context.Context, from, to int64) bool {
+	pg, err := b.pager.read(ctx, from, to)
+	batch := Batch{Lines: pg.lines}
+	switch {
+	case ctx.Err() != nil:
+		return false
+	case err == nil:
+		b.failing, b.skipped = time.Time{}, 0
+		if pg.crowded {
+			batch.Gaps = []model.Span{span(pg.next-1, pg.next)}
+		}
+	case b.hopeless(err):
+		// Doubling gets past a long bad stretch, and loses little around a short one.
+		b.skipped = min(max(2*b.skipped, b.pager.span), pageSpan)
+		pg.next = min(from+int64(b.skipped), to)
+		batch.Gaps = []model.Span{span(from, pg.next)}
+		b.log.Warn("Giving up on older lines", "from", batch.Gaps[0].From, "to", batch.Gaps[0].To, "error", err)
+	default:
+		b.log.Warn("Cannot read older lines; trying again", "from", time.Unix(0, from).UTC(), "error", err)
+		return false
+	}
+	return b.ledger.backfilled(ctx, b.standing, batch, pg.next) == nil
+}
+
+// hopeless counts a failure, unless it says nothing about the span.
+func (b *backfill) hopeless(err error) bool {
+	f, ok := errors.AsType[*failure](err)
+	if _, works := b.ledger.look(b.standing); !works || ok && f.busy {
+		b.failing = time.Time{}
+		return false
+	}
+	if b.failing.IsZero() {
+		b.failing = time.Now()
+	}
+	if ok && !f.mayPass() {
+		return time.Since(b.failing) >= patienceIfRefused
+	}
+	return time.Since(b.failing) >= patienceIfUnwell
+}

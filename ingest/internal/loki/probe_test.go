@@ -1,0 +1,125 @@
+package loki
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"tokenwatch/internal/lokitest"
+)
+
+func (r *rig) probe() *Probe {
+	r.t.Helper()
+	for _, b := range slices.Backward(r.stored()) {
+		if b.Probe != nil {
+			return b.Probe
+		}
+	}
+	r.t.Fatal("there is no probe")
+	return nil
+}
+
+func (r *rig) expectProbe(after time.Duration, clusters int, quiet ...string) {
+	r.t.Helper()
+	time.Sleep(after)
+	p := r.probe()
+	if got := slices.Sorted(maps.Keys(silent(p.Latest))); len(p.Latest) != clusters || !slices.Equal(got, quiet) {
+		r.t.Fatalf("of %d clusters, %q are silent; want %q of %d", len(p.Latest), got, quiet, clusters)
+	}
+}
+
+func (r *rig) pushFrom(cluster string, age time.Duration, text string) {
+	r.loki.Push("", lokitest.Labels{"container": "logfile", "site": cluster}, time.Now().Add(-age), text)
+}
+
+func TestAWrongTenantOrSelectorShowsAtOnceAndClears(t *testing.T) {
+	for text, age := range map[string]time.Duration{"line": 0, "chatter": 0, "old chatter": 3 * time.Hour} {
+		scenario(t, lokitest.Options{}, func(r *rig) {
+			r.loki.Push("another", operator, time.Now(), "line")
+			r.push(25*time.Hour, "line")
+			r.start()
+			r.expectProbe(0, 1, "")
+			if w := r.probe().Window; w.To.Sub(w.From.Time) != 24*time.Hour {
+				t.Errorf("the window is %v", w)
+			}
+			time.Sleep(time.Minute)
+			r.push(age, text)
+			r.expectProbe(map[string]time.Duration{"line": onePoll, "chatter": 6 * time.Second, "old chatter": 25 * time.Second}[text], 1)
+		})
+	}
+}
+
+func TestOneSilentClusterAmongForty(t *testing.T) {
+	for name, c := range map[string]struct {
+		server   lokitest.Options
+		metadata bool
+	}{"label": {}, "metadata": {metadata: true}, "low limits": {server: lokitest.Options{MaxEntries: 50, MaxRange: 20 * time.Minute}}} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, c.server, func(r *rig) {
+				chatter := func(cluster int, age time.Duration) {
+					if site := fmt.Sprint("c", cluster); c.metadata {
+						r.loki.PushMetadata("", operator, lokitest.Labels{"site": site}, time.Now().Add(-age), "chatter of "+site)
+					} else {
+						r.pushFrom(site, age, "chatter")
+					}
+				}
+				for i := range 40 {
+					chatter(i, time.Duration(i+1)*time.Minute)
+				}
+				for i := range 2 * probeLines { // one cluster drowns the others out
+					chatter(0, time.Duration(i))
+				}
+				r.opts.ClusterLabel, r.opts.Since = "site", time.Hour
+				r.start()
+				r.expectProbe(0, 40)
+				for i := range 39 {
+					chatter(i, 0)
+				}
+				r.stop()
+				time.Sleep(25 * time.Minute)
+				r.start()
+				r.expectProbe(0, 40, "c39")
+				asked := r.loki.Queries()
+				time.Sleep(time.Minute)
+				if n := r.loki.Queries() - asked; n > 60 {
+					t.Errorf("%d queries in a minute", n)
+				}
+				chatter(39, 0)
+				chatter(40, 0)
+				r.expectProbe(25*time.Second, 41)
+			})
+		})
+	}
+}
+
+func TestAClusterIsForgottenAfterAWeekUnlessExpected(t *testing.T) {
+	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.opts.ClusterLabel, r.opts.ExpectClusters = "site", []string{"planned"}
+		r.pushFrom("retired", 0, "chatter")
+		r.push(0, "chatter with no cluster")
+		r.start()
+		r.expectProbe(0, 3, "planned")
+		for _, want := range [][]string{{"planned", "retired"}, {"planned"}} {
+			r.stop()
+			time.Sleep(4 * 24 * time.Hour)
+			r.start()
+			r.expectProbe(0, len(want), want...)
+		}
+	})
+}
+
+func TestAClusterThatASelectorDropsIsNotMissed(t *testing.T) {
+	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.opts.ClusterLabel = "site"
+		r.pushFrom("east", 0, "chatter")
+		r.pushFrom("west", 0, "chatter")
+		r.opts.Selectors = []string{`{site="east"} != "x" # a comment`, `{site="west"}`}
+		r.start()
+		r.expectProbe(0, 2)
+		r.opts.Selectors = r.opts.Selectors[:1]
+		r.start()
+		r.expectProbe(0, 1)
+	})
+}
