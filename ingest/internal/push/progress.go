@@ -10,7 +10,7 @@ import (
 // after the last as the trouble has lasted. These bound our wait for it.
 const (
 	minRetryWait = 5 * time.Second
-	maxRetryWait = 30 * time.Second
+	maxRetryWait = 20 * time.Second
 )
 
 // progress decides until when all lines count as delivered. Agents do not say
