@@ -103,7 +103,7 @@ func (l *loader) set(flag *pflag.Flag, value, place string) {
 		l.origins = append(l.origins, origin{flag.Name, value, place})
 	case kind == "bool":
 		l.fail(place, "%s must be true or false, not %.60q", flag.Name, value)
-	case kind == "duration":
+	case kind == "duration" && strings.Contains(err.Error(), "time: "): // a custom one words its own
 		l.fail(place, "%s must be a duration such as 90s, 15m or 24h, not %.60q", flag.Name, value)
 	case kind == "int", kind == "int64":
 		l.fail(place, "%s must be a whole number, not %.60q", flag.Name, value)
