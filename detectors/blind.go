@@ -87,7 +87,7 @@ func (t *Tracker) doubt(tr *track, view *View, object *model.Object) {
 		return
 	}
 	w, _ := tr.lastLine()
-	logged, watched := w.Source != "", o.Watch.Token != nil && cluster == view.Cluster && !view.Watched.IsZero()
+	logged, watched := w.Source != "", tr.isWatched(view)
 	switch {
 	case logged && t.blindSince(w.Source, cluster) == 0 && !slices.Contains(view.Retired, w.Source), watched && !view.WatchBlind:
 	case logged:

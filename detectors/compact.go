@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +13,8 @@ import (
 )
 
 // maxHeld is how many events a tracker holds before it shortens the time for
-// which they can be reordered. Ten thousand Tokens write a third of that.
-const maxHeld = 120_000
+// which they can be reordered. Ten thousand Tokens write half of that.
+const maxHeld = 80_000
 
 // stallKept is the least time for which a stall that only a log shows stays open
 // with no further line. After that, its object is taken to be gone.
@@ -119,7 +118,7 @@ func (t *Tracker) fileOpen(tr *track, until fold.Instant) {
 // relieve folds early, to bound memory: first what is far behind its own
 // object's latest event, then all but the last seconds.
 func (t *Tracker) relieve() {
-	for _, keep := range []time.Duration{11 * time.Minute, 5 * time.Second} {
+	for _, keep := range []time.Duration{11 * time.Minute, 5 * time.Second, time.Second} {
 		if t.held <= maxHeld/2 {
 			break
 		}
@@ -137,7 +136,8 @@ func (t *Tracker) relieve() {
 // advance folds into each track's state its events up to the second that through names.
 func (t *Tracker) advance(through func(*track) fold.Instant) {
 	var running unfinished
-	t.known, t.held = make(identities, len(t.known)/2), 0
+	clear(t.known)
+	t.held = 0
 	for _, tr := range t.inOrder() {
 		if len(tr.tail) == 0 {
 			continue
@@ -150,7 +150,8 @@ func (t *Tracker) advance(through func(*track) fold.Instant) {
 			}
 		}
 		if n > 0 {
-			tr.folds, tr.tail = t.fold(tr, n), slices.Clone(tr.tail[n:])
+			tr.folds, tr.folded = t.fold(tr, n), folds{}
+			tr.tail = append([]entry(nil), tr.tail[n:]...) // an empty clone would keep the old array
 			if tr.Object != nil {
 				running.note(tr.key.Subject, tr.Object)
 			}
@@ -211,7 +212,7 @@ func (t *Tracker) Restore(s State) error {
 			return fmt.Errorf("reading the stored context: %w", err)
 		}
 		for _, stream := range stored.Streams {
-			t.streams[stream.writer] = stream.Latest
+			t.streams[stream.writer], t.latest = stream.Latest, max(t.latest, stream.Latest)
 		}
 		return nil
 	}

@@ -62,6 +62,9 @@ func (t *Tracker) Evaluate(view View) Evaluation {
 	ev := Evaluation{Objects: make([]model.Object, 0, len(t.tracks)), Findings: slices.Clone(t.filed), Dropped: t.dropped}
 	var running unfinished
 	for _, tr := range t.inOrder() {
+		if !t.contextChanged && t.stillCalm(tr, &view, &ev) {
+			continue
+		}
 		if tr.stale || t.contextChanged {
 			tr.folded, tr.stale = t.fold(tr, len(tr.tail)), false
 		}
@@ -136,8 +139,8 @@ func (t *Tracker) evaluateObject(tr *track, h fold.Horizon, view *View, ev *Eval
 	if env.Credential != nil {
 		noteUnkept(tr, h, ev)
 	}
-	if !o.Deleted {
-		result.Object.Subject = tr.key.Subject
+	result.Object.Subject = tr.key.Subject
+	if tr.rememberCalm(&result, view); !o.Deleted {
 		t.doubt(tr, view, &result.Object)
 		ev.Objects = append(ev.Objects, result.Object)
 	}

@@ -23,6 +23,7 @@ type track struct {
 	unsaved bool
 	// sighted is the sighting last asked for, so that it is asked for once.
 	sighted sighting
+	calm    calm
 }
 
 // trackState is what is stored of a track. Its JSON is part of the store's format.

@@ -26,7 +26,9 @@ type Tracker struct {
 	contexts contexts
 	// streams has the time of the latest reconcile line of each writer.
 	streams map[writer]fold.Instant
-	known   identities
+	// latest is the latest of them all.
+	latest fold.Instant
+	known  identities
 	// contextChanged means that every object must be folded again.
 	contextChanged bool
 
@@ -57,12 +59,14 @@ func NewTracker(rules *Rules) *Tracker {
 // older than what has been compacted. It changes nothing.
 func (t *Tracker) Fresh(events []model.Event) []model.Event {
 	var fresh []model.Event
-	inBatch := identities{}
+	inBatch := make(identities, len(events))
 	for i := range events {
 		e := newEntry(&events[i])
 		key := fold.TrackOf(e.Kind, events[i].Subject)
-		if t.wants(key, &e) && inBatch[e.exact(key)] == 0 {
-			inBatch[e.exact(key)]++
+		if id := e.exact(key); inBatch[id] == 0 && t.wants(key, &e, id) {
+			if inBatch[id]++; fresh == nil {
+				fresh = make([]model.Event, 0, len(events)-i)
+			}
 			fresh = append(fresh, events[i])
 		}
 	}
@@ -81,9 +85,9 @@ func (t *Tracker) TooOld(events []model.Event) (n int) {
 	return n
 }
 
-func (t *Tracker) wants(key fold.Track, e *entry) bool {
+func (t *Tracker) wants(key fold.Track, e *entry, id uint64) bool {
 	tr := t.tracks[key]
-	return e.Kind != 0 && e.At != 0 && t.known[e.exact(key)] == 0 && (tr == nil || e.At.Second() > tr.Through)
+	return e.Kind != 0 && e.At != 0 && t.known[id] == 0 && (tr == nil || e.At.Second() > tr.Through)
 }
 
 // Add takes events that arrived at the given time. Each needs a time of its own.
@@ -91,7 +95,7 @@ func (t *Tracker) Add(events []model.Event, arrived time.Time) {
 	for i := range events {
 		e := newEntry(&events[i])
 		key := fold.TrackOf(e.Kind, events[i].Subject)
-		if !t.wants(key, &e) {
+		if !t.wants(key, &e, e.exact(key)) {
 			continue
 		}
 		if t.tracks[key] == nil && key.Kind == fold.ObjectTrack && len(t.tracks) >= MaxTracked {
@@ -116,7 +120,7 @@ func (t *Tracker) Add(events []model.Event, arrived time.Time) {
 // note tells the object's cluster of a step.
 func (t *Tracker) note(key fold.Track, e *entry) {
 	if e.Kind.Reconcile() {
-		t.streams[e.writer] = max(t.streams[e.writer], e.At)
+		t.streams[e.writer], t.latest = max(t.streams[e.writer], e.At), max(t.latest, e.At)
 	}
 	if e.echo || !e.Kind.Reconcile() && e.Kind != fold.Working {
 		return

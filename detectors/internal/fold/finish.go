@@ -132,5 +132,23 @@ func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, strin
 	return model.StateHealthy, ""
 }
 
+// CalmUntil returns a time before which no horizon changes what Finish says of a
+// healthy object, other than how far it runs. It returns 0 if there is none.
+func (o *Object) CalmUntil() Instant {
+	c, until := &o.Credential, Never
+	if o.Stall != nil || o.Lapse != nil || o.Failures.Loop != nil || o.Bare.Set || o.Passes.Running.Set || o.Passes.Abandoned.Set || c.Read || c.Endangered {
+		return 0
+	}
+	if o.Promise.Pending {
+		until = o.Promise.deadline()
+	}
+	if o.Watch.Token != nil {
+		until = min(until, o.Watch.due())
+	} else if !o.Promise.Pending && c.Expires != 0 {
+		return 0
+	}
+	return until
+}
+
 // Unfinished returns the first lines of the reconciles that are not seen to end.
 func (o *Object) Unfinished() [2]Mark { return [2]Mark{o.Passes.Abandoned, o.Passes.Running} }
