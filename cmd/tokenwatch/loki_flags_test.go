@@ -66,7 +66,7 @@ func TestBadLokiSettingsAreRefusedWithoutThePassword(t *testing.T) {
 		check(err, want)
 	}
 	for item, want := range map[string]string{
-		"tenant: a": "needs a url", "url: " + url + "\npassword: hunter2": `unknown field "password"`,
+		"tenant: a": "needs a url", "url: " + url + "\npassword: hunter2": `unknown field "password" on line 2`,
 		"url: " + url + "\nselector: {a=\"b\"}": "single quotes", "url: " + url + "\nmax-queries: [1]": "cannot unmarshal",
 	} {
 		check(new(lokiList).UnmarshalYAML([]byte(item)), want)

@@ -142,7 +142,7 @@ func (l *lokiList) UnmarshalYAML(data []byte) error {
 	if err := yaml.UnmarshalWithOptions(data, &spec, yaml.Strict()); err != nil {
 		// The library's own text shows the source, with any password.
 		if unknown, ok := errors.AsType[*yaml.UnknownFieldError](err); ok {
-			return fmt.Errorf("%s; the keys are %s", unknown.GetMessage(), lokiKeys)
+			return fmt.Errorf("%s on line %d; the keys are %s", unknown.GetMessage(), unknown.GetToken().Position.Line, lokiKeys)
 		}
 		if bad, ok := errors.AsType[yaml.Error](err); ok {
 			return errors.New(bad.GetMessage())

@@ -37,6 +37,8 @@ type standing struct {
 	caughtUp, failed time.Time
 	err              error
 	strikes          int
+	// idle means that the selector matches no line at all.
+	idle bool
 }
 
 func (s *standing) works() bool    { return s.err == nil && !s.caughtUp.IsZero() }
@@ -67,8 +69,9 @@ func (g *ledger) polled(ctx context.Context, s *standing, batch Batch, move func
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	before := *s
-	if s.err = nil; !batch.CaughtUp.IsZero() {
-		s.caughtUp, s.strikes = batch.CaughtUp, 0
+	// One good page ends no trouble: the next may be the one that always fails.
+	if !batch.CaughtUp.IsZero() {
+		s.caughtUp, s.strikes, s.err = batch.CaughtUp, 0, nil
 		for _, other := range g.lanes {
 			if !other.setAside() && other.caughtUp.Before(batch.CaughtUp) {
 				batch.CaughtUp = other.caughtUp
@@ -100,6 +103,7 @@ func (g *ledger) store(ctx context.Context, s *standing, batch Batch, move func(
 	pos.Cursors = maps.Clone(pos.Cursors)
 	pos.Cursors[s.id] = move(pos.Cursors[s.id])
 	g.hear(batch.Lines)
+	s.idle = s.idle && len(batch.Lines) == 0
 	// An idle poll carries no position, so it costs the store no write.
 	err := g.send(ctx, batch, pos, len(batch.Lines) > 0 || pos.Cursors[s.id] != g.pos.Cursors[s.id])
 	if slices.ContainsFunc(batch.Lines, func(l Line) bool { return g.silent[l.Cluster] || g.silent[""] }) {
@@ -154,20 +158,23 @@ func (g *ledger) backlog(pos position) model.Span {
 	return span(from, to)
 }
 
-// trouble names the selectors that fail, unless all do.
+// trouble names the selectors that fail or match nothing. Where all fail, one
+// error says it, and where all match nothing, the probe does.
 func (g *ledger) trouble() error {
+	if !slices.ContainsFunc(g.lanes, func(s *standing) bool { return s.err == nil }) {
+		return g.lanes[0].err
+	}
+	someMatch := slices.ContainsFunc(g.lanes, func(s *standing) bool { return !s.idle })
 	var each []string
-	var first error
 	for _, s := range g.lanes {
-		if s.err == nil {
-			continue
-		}
-		if each = append(each, fmt.Sprintf("selector %s: %v", s.selector, s.err)); first == nil {
-			first = s.err
+		if s.err != nil {
+			each = append(each, fmt.Sprintf("selector %s: %v", s.selector, s.err))
+		} else if s.idle && someMatch {
+			each = append(each, fmt.Sprintf("selector %s matches no line; correct or remove it", s.selector))
 		}
 	}
-	if len(each) == 0 || len(each) == len(g.lanes) {
-		return first
+	if len(each) == 0 {
+		return nil
 	}
 	return errors.New(strings.Join(each, "; "))
 }

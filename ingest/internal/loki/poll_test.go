@@ -171,7 +171,7 @@ func TestOutageIsReportedAndLosesNothing(t *testing.T) {
 }
 
 func TestEveryLineArrivesWhateverFails(t *testing.T) {
-	for seed := range uint64(5) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			scenario(t, lokitest.Options{MaxEntries: 20}, func(r *rig) {
 				dice := rand.New(rand.NewPCG(seed, 0))

@@ -4,8 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"tokenwatch/model"
@@ -42,6 +40,8 @@ type prober struct {
 	// byStage means that matchers do not leave clusters out: the label is
 	// structured metadata, or some streams lack it.
 	byStage bool
+	// matched has a line's time for each selector.
+	matched map[string]int64
 }
 
 func (p *Poller) newProber(g *ledger, b *budget) *prober {
@@ -50,7 +50,7 @@ func (p *Poller) newProber(g *ledger, b *budget) *prober {
 	if p.client.clusterLabel == "" {
 		pager.lines, pager.maxLines = 1, 1
 	}
-	return &prober{Poller: p, ledger: g, pager: pager}
+	return &prober{Poller: p, ledger: g, pager: pager, matched: map[string]int64{}}
 }
 
 func (p *prober) run(ctx context.Context) {
@@ -90,11 +90,18 @@ func (p *prober) probe(ctx context.Context, now time.Time) (time.Duration, error
 		}
 		p.searched = now
 	}
+	idle, err := p.idle(ctx, selectors, oldest, now)
+	if err != nil {
+		return probeEverySilent, err
+	}
 	p.looked = now
 
 	g := p.ledger
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	for _, s := range g.lanes {
+		s.idle = slices.Contains(idle, s.selector)
+	}
 	for cluster, at := range heard {
 		g.hear([]Line{{Cluster: cluster, At: at}})
 	}
@@ -105,10 +112,30 @@ func (p *prober) probe(ctx context.Context, now time.Time) (time.Duration, error
 	switch err := g.send(ctx, Batch{Probe: probe}, g.pos, true); {
 	case err != nil, len(g.silent) == len(latest):
 		return max(probeEveryBlind, p.pager.budget.pollEvery), nil
-	case len(g.silent) > 0:
+	case len(g.silent) > 0, len(idle) > 0:
 		return probeEverySilent, nil
 	}
 	return probeEvery, nil
+}
+
+// idle returns the selectors that match nothing, which the others' lines would
+// hide. A line answers for its selector until it leaves the window.
+func (p *prober) idle(ctx context.Context, selectors []string, oldest int64, now time.Time) (idle []string, err error) {
+	for _, selector := range selectors {
+		if len(p.selectors) == 1 || p.matched[selector] >= oldest {
+			continue
+		}
+		lines, err := p.pager.tail(ctx, request{query: selector, from: oldest, to: now.Add(ahead).UnixNano()})
+		if err != nil {
+			return nil, err
+		}
+		if len(lines) == 0 {
+			idle = append(idle, selector)
+		} else {
+			p.matched[selector] = lines[len(lines)-1].At
+		}
+	}
+	return idle, nil
 }
 
 // toProbe returns the selectors to ask, and each cluster's latest line. While
@@ -153,54 +180,4 @@ func silent(latest map[string]time.Time) map[string]bool {
 		}
 	}
 	return clusters
-}
-
-// search adds to heard the newest line since from of every cluster that has none since fresh.
-func (p *prober) search(ctx context.Context, selectors []string, heard map[string]int64, fresh, from int64, now time.Time) error {
-	done := map[string]bool{}
-	for cluster, at := range heard {
-		if at >= max(fresh, from) {
-			done[cluster] = true
-		}
-	}
-	label := p.client.clusterLabel
-	for _, selector := range selectors {
-		for to := now.Add(ahead).UnixNano(); to > from && len(done) < maxClusters && (label != "" || !done[""]); {
-			r := request{query: without(selector, label, done, p.byStage), from: max(from, to-int64(p.pager.span)), to: to, backward: true}
-			p.pager.lines = min(p.pager.lines, probeLines)
-			lines, err := p.pager.ask(ctx, &r, &p.pager.lines)
-			if err != nil {
-				return err
-			}
-			leaked, before := slices.ContainsFunc(lines, func(l Line) bool { return done[l.Cluster] }), len(done)
-			for _, line := range lines {
-				heard[line.Cluster], done[line.Cluster] = max(heard[line.Cluster], line.At), true
-			}
-			switch {
-			case r.to < to: // the range was cut at its end: ask again for a shorter one
-			case len(lines) < r.limit, p.byStage && len(done) == before:
-				to = r.from
-			case leaked:
-				p.byStage = true
-			}
-		}
-	}
-	return nil
-}
-
-// without leaves clusters out of a selector. Matchers let Loki skip their
-// streams unread, and only stages see structured metadata.
-func without(selector, label string, clusters map[string]bool, byStage bool) string {
-	var matchers, stages strings.Builder
-	for _, cluster := range slices.Sorted(maps.Keys(clusters)) {
-		test := label + "!=" + strconv.Quote(cluster)
-		if cluster != "" {
-			matchers.WriteString(test + ",")
-		}
-		if byStage {
-			stages.WriteString(" | " + test)
-		}
-	}
-	// On a line of their own, the stages are safe from a comment in the selector.
-	return "{" + matchers.String() + selector[1:] + "\n" + stages.String()
 }

@@ -51,6 +51,27 @@ func TestAWrongTenantOrSelectorShowsAtOnceAndClears(t *testing.T) {
 	}
 }
 
+func TestAWrongSelectorAmongOthersIsNamed(t *testing.T) {
+	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.opts.Selectors = []string{`{site="east"}`, `{site="west"}`}
+		r.start()
+		r.expectProbe(onePoll, 1, "")
+		if err := r.last().Err; err != nil {
+			t.Errorf("with nothing at all, the probe says it: %v", err)
+		}
+		r.pushFrom("east", 0, "chatter")
+		r.expectProbe(10*time.Second, 1)
+		if b := r.last(); fmt.Sprint(b.Err) != `selector {site="west"} matches no line; correct or remove it` || b.CaughtUp.IsZero() {
+			t.Errorf("error %v, CaughtUp %v", b.Err, b.CaughtUp)
+		}
+		r.pushFrom("west", 0, "line")
+		r.expect(onePoll, "line")
+		if err := r.last().Err; err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestOneSilentClusterAmongForty(t *testing.T) {
 	for name, c := range map[string]struct {
 		server   lokitest.Options

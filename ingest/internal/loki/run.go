@@ -82,17 +82,17 @@ func (r *reader) awaitAnswer(ctx context.Context) bool {
 		}
 	})
 	for pause := r.pager.budget.pollEvery; sleep(ctx, jitter(pause)); {
-		select {
-		case took := <-slow:
-			r.pager.timeout = min(max(2*took, r.pager.timeout), maxTimeout)
-			return false
-		default:
-		}
 		start := time.Now()
 		err := r.knock(ctx, knockTimeout)
 		if err == nil {
 			r.pager.reset()
 			return true
+		}
+		select {
+		case took := <-slow:
+			r.pager.timeout = min(max(2*took, r.pager.timeout), maxTimeout)
+			return false
+		default:
 		}
 		r.ledger.fail(ctx, r.standing, err)
 		if f, ok := errors.AsType[*failure](err); !ok || !f.heavy {

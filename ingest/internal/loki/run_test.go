@@ -85,6 +85,24 @@ func TestABadSelectorBlindsNoOther(t *testing.T) {
 	}
 }
 
+func TestAPageThatAlwaysFailsKeepsTheErrorUp(t *testing.T) {
+	scenario(t, lokitest.Options{MaxEntries: 5}, func(r *rig) {
+		r.pushMany(8, time.Second, "")
+		second := time.Now().Add(-time.Minute)
+		r.loki.Intercept(func(q lokitest.Query) (f lokitest.Failure) {
+			if q.Start.After(second) {
+				f.Status = 500
+			}
+			return f
+		})
+		r.start()
+		time.Sleep(time.Minute)
+		if slices.ContainsFunc(r.stored()[1:], func(b Batch) bool { return b.Err == nil }) {
+			t.Error("a batch hides the trouble")
+		}
+	})
+}
+
 func TestNoSelectorIsLeftBehindAfterAnOutage(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
 		r.opts.Selectors = []string{`{container="logfile"}`, `{container="slurm-operator"}`}
