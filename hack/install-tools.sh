@@ -12,7 +12,7 @@ lint)
 	;;
 e2e)
 	conda=(kube-apiserver:kubernetes-server=1.34.3 kubectl:kubernetes-client=1.34.3 etcd:etcd)
-	debian=()
+	debian=(prometheus:prometheus prometheus-alertmanager:prometheus-alertmanager)
 	;;
 bench)
 	conda=()

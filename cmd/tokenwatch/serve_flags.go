@@ -25,13 +25,17 @@ type serveFlags struct {
 	kubeconfig, context, remediate string
 	namespaces                     []string
 
+	leader leaderFlags
+	notify notifyFlags
+
 	listen, dataDir, authTokenFile  string
 	noUploads, insecureNoAuth, open bool
+	retention                       retentionFlag
 }
 
 func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	f.loki.register(flags)
+	f.loki.registerLive(flags)
 	flags.StringArrayVar(&f.follow, "follow", nil, "follow the log file at this `path` (repeatable)")
 	f.direct.register(flags)
 	f.logs.register(flags)
@@ -40,9 +44,12 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.context, "context", "", "`name` of the kubeconfig's context (default: its current one)")
 	flags.StringSliceVar(&f.namespaces, "namespace", nil, "watch and repair only the namespace of this `name` (repeatable; default: all)")
 	flags.StringVar(&f.remediate, "remediate", string(remediate.DryRun), "repair `mode`: off, dry-run or on")
+	f.leader.register(flags)
+	f.notify.register(flags)
 
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:9740", "`address` of the dashboard; port 0 picks a free one")
 	flags.StringVar(&f.dataDir, "data-dir", "", "`folder` of the store (default: $XDG_STATE_HOME/tokenwatch, else ~/.local/state/tokenwatch)")
+	f.retention.register(flags)
 	flags.BoolVar(&f.noUploads, "no-uploads", false, "turn pasting off")
 	flags.StringVar(&f.authTokenFile, "auth-token-file", "", "require the bearer token in this `file`, which may be replaced while running")
 	flags.BoolVar(&f.insecureNoAuth, "insecure-no-auth", false, "allow listening beyond loopback with no authentication")
@@ -51,8 +58,11 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 
 // check refuses flags that contradict each other, or would have no effect.
 func (f *serveFlags) check() error {
+	if err := f.leader.check(f.direct.push); err != nil {
+		return err
+	}
 	switch {
-	case f.loki.url == "" && !f.direct.push && f.loki.clusterLabel != "":
+	case len(f.loki.specs()) == 0 && !f.direct.push && f.loki.clusterLabel != "":
 		return errors.New("--loki-cluster-label needs --loki-url or --push")
 	case slices.Contains(f.follow, ""):
 		return errors.New("--follow needs a path")

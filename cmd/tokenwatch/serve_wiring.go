@@ -13,6 +13,7 @@ import (
 	"tokenwatch/ingest"
 	"tokenwatch/internal/analysis"
 	"tokenwatch/internal/kube"
+	"tokenwatch/internal/leader"
 	"tokenwatch/internal/metrics"
 	"tokenwatch/internal/service"
 	"tokenwatch/model"
@@ -27,8 +28,12 @@ type servePlan struct {
 	// repair has no Config where there is no cluster.
 	repair remediate.Options
 	web    web.Options
+	// metrics has what the notifier shares with them.
+	metrics metrics.Options
 	// duties make the work that only the leader does, afresh for each of its terms.
 	duties []func(*service.Service) (duty, error)
+	// elector is nil without --leader-elect.
+	elector *leader.Elector
 }
 
 // duty acts on reports until its context ends.
@@ -47,7 +52,7 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	p := &servePlan{
 		analysis: logs,
 		service:  service.Options{Rules: logs.Rules, Cluster: logs.Cluster, Zone: logs.Zone, Year: logs.Year, Logger: log},
-		repair:   remediate.Options{Cluster: logs.Cluster, Namespaces: f.namespaces, Actor: actor(), Logger: log},
+		repair:   remediate.Options{Cluster: logs.Cluster, Namespaces: f.namespaces, Actor: f.leader.identity(), Logger: log},
 		web:      web.Options{Version: version, Logger: log},
 	}
 	if p.repair.Mode, err = remediate.ParseMode(f.remediate); err != nil {
@@ -65,10 +70,16 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if err := f.planCluster(p, log); err != nil {
 		return nil, err
 	}
-	if err := f.direct.plan(p, log); err != nil {
+	if err := f.direct.plan(p, f.loki.since, log); err != nil {
+		return nil, err
+	}
+	if err := f.notify.plan(p, log); err != nil {
 		return nil, err
 	}
 	p.service.Annotators = append(p.service.Annotators, p.describe)
+	if err := f.planElection(p, log); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 
@@ -81,15 +92,9 @@ func (p *servePlan) describe(r *model.Report) {
 }
 
 func (f *serveFlags) sources(literals []string, log *slog.Logger) ([]ingest.Source, error) {
-	var sources []ingest.Source
-	if f.loki.url != "" {
-		opts := f.loki.options(literals)
-		opts.Logger = log
-		loki, err := ingest.NewLoki(opts)
-		if err != nil {
-			return nil, err
-		}
-		sources = append(sources, loki)
+	sources, err := f.loki.sources(literals, log)
+	if err != nil {
+		return nil, err
 	}
 	for _, path := range f.follow {
 		follower, err := ingest.NewFollower(ingest.FollowOptions{Path: path, Logger: log})
@@ -115,7 +120,7 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 		return nil
 	}
 	// Otherwise the logs and the watch would name each Token differently, and never meet.
-	if f.loki.clusterLabel != "" && p.service.Cluster == "" {
+	if (f.loki.clusterLabel != "" || f.loki.namesClusters()) && p.service.Cluster == "" {
 		return errors.New("--loki-cluster-label needs --cluster-name, to say which of those clusters is the one watched")
 	}
 	watch, err := kube.NewWatch(kube.WatchOptions{Config: config, Cluster: p.service.Cluster, Namespaces: f.namespaces, Logger: log})
@@ -133,16 +138,15 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 
 // attach connects the repairer, the metrics and the dashboard to the service.
 func (p *servePlan) attach(live *service.Service) (service.Hooks, http.Handler, error) {
-	collector := metrics.New(live.Latest(), metrics.Options{Version: version, StoreError: live.StoreError})
+	p.metrics.Version, p.metrics.StoreError = version, live.StoreError
+	collector := metrics.New(live.Latest(), p.metrics)
 	hooks := service.Hooks{Observers: []func(*model.Report){collector.Observe}}
-	for _, newDuty := range p.duties {
-		d, err := newDuty(live)
-		if err != nil {
-			return hooks, nil, err
-		}
-		hooks.Observers = append(hooks.Observers, d.Consider)
-		hooks.Workers = append(hooks.Workers, d.Run)
+	duties, err := p.allDuties(live)
+	if err != nil {
+		return hooks, nil, err
 	}
+	hooks.Observers = append(hooks.Observers, duties.Consider)
+	hooks.Workers = append(hooks.Workers, duties.Run)
 	p.web.Metrics = collector.Handler()
 	p.web.Report = func(_ context.Context, q web.Query) (*model.Report, error) { return live.Report(q.Window, q.Subject) }
 	handler, err := web.New(p.web)

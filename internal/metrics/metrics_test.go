@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
@@ -105,4 +106,46 @@ func TestLagGrowsBetweenReports(t *testing.T) {
 			`tokenwatch_store_up 0`,
 		)
 	})
+}
+
+func TestOnlyTheLeaderShowsAlerts(t *testing.T) {
+	f := stall("api", true)
+	f.ExpiresEarliest, f.ExpiresAt = model.At(time.Unix(1000, 0)), model.At(time.Unix(2000, 0))
+	report := model.Report{
+		Objects:  []model.Object{{Subject: f.Subject, State: model.StateStalled, ExpiresAt: f.ExpiresAt}},
+		Findings: []model.Finding{f},
+	}
+	c := newCollector(&report, nil)
+	expect(t, c,
+		`tokenwatch_leader 1`,
+		`tokenwatch_alert{alert="TokenwatchTokenAtRisk",cause="",cluster="east",controller="",name="api",namespace="slurm",severity="critical"} 1`,
+		`tokenwatch_token_earliest_expiry_timestamp_seconds{cluster="east",name="api",namespace="slurm"} 1000`,
+	)
+	following := report
+	following.Instance = &model.Instance{}
+	c.Observe(&following)
+	expect(t, c, `tokenwatch_leader 0`, `!tokenwatch_alert`)
+}
+
+func TestDeliveriesAreCountedFromZero(t *testing.T) {
+	d := NewDeliveries("webhook", "events")
+	d.Count("webhook", nil)
+	d.Count("webhook", errors.New("refused"))
+	expect(t, New(model.NewReport(), Options{StoreError: func() error { return nil }, Deliveries: d}),
+		`tokenwatch_notifications_total{receiver="webhook"} 2`,
+		`tokenwatch_notification_failures_total{receiver="webhook"} 1`,
+		`tokenwatch_notification_failures_total{receiver="events"} 0`,
+	)
+}
+
+func BenchmarkScrape(b *testing.B) {
+	report := model.NewReport()
+	for i := range 10_000 {
+		report.Objects = append(report.Objects, model.Object{Subject: token(fmt.Sprint("app-", i)), State: model.StateHealthy, ExpiresAt: model.At(time.Now())})
+	}
+	handler := newCollector(report, nil).Handler()
+	b.ReportAllocs()
+	for b.Loop() {
+		handler.ServeHTTP(&httptest.ResponseRecorder{}, httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/metrics", nil))
+	}
 }

@@ -1,0 +1,151 @@
+package alert
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"tokenwatch/model"
+)
+
+var epoch = time.Date(2026, 8, 7, 3, 0, 0, 0, time.UTC)
+
+func at(seconds int) model.Time { return model.At(epoch.Add(time.Duration(seconds) * time.Second)) }
+
+// scene is a 15-minute Token that stalls at second 0, under an instance that repairs.
+type scene struct {
+	*model.Report
+	policy Policy
+	object *model.Object
+	stall  *model.Finding
+}
+
+func newScene() *scene {
+	api := model.Subject{Cluster: "east", Controller: model.TokenController, Namespace: "slurm", Name: "api"}
+	r := &model.Report{
+		Instance: &model.Instance{Cluster: "east", Connected: true, Remediate: "on", Leading: true},
+		Sources:  []model.Source{{Name: "loki", CaughtUp: at(5)}},
+		Objects:  []model.Object{{Subject: api, State: model.StateStalled, LifetimeSeconds: 900, ExpiresAt: at(900), RearmedAt: at(-720)}},
+		Findings: []model.Finding{{
+			ID: "f", Kind: model.KindStalledRefresh, Severity: model.SeverityWarning, Confidence: model.Confirmed, Subject: api,
+			Witnesses: []model.Witness{model.WitnessLog}, Start: at(0), DetectedAt: at(5), LastSeen: at(5), Ongoing: true,
+			ExpiresAt: at(900), ExpiresEarliest: at(900), Evidence: []model.Evidence{{Source: "loki"}},
+			Summary: "It stalled.", Advice: "Nudge it.",
+		}},
+	}
+	return &scene{Report: r, object: &r.Objects[0], stall: &r.Findings[0]}
+}
+
+func (s *scene) act(outcomes ...model.Outcome) {
+	for _, o := range outcomes {
+		s.Actions = append(s.Actions, model.Action{ID: fmt.Sprint(len(s.Actions)), Finding: "f", Step: model.StepNudge, Outcome: o, Time: at(6)})
+	}
+}
+
+func (s *scene) off() { s.Instance.Remediate = "off" }
+
+func (s *scene) statusOnly(earliest int) {
+	s.stall.Witnesses, s.stall.Confidence, s.stall.ExpiresEarliest = []model.Witness{model.WitnessCluster}, model.Likely, at(earliest)
+}
+
+func (s *scene) become(kind model.Kind, controller string) {
+	s.stall.Kind, s.stall.Subject = kind, model.Subject{Cluster: "east", Controller: controller}
+	s.stall.ExpiresAt, s.stall.ExpiresEarliest = model.Time{}, model.Time{}
+}
+
+// timeline tells at which second the firing alerts change.
+func (s *scene) timeline() string {
+	var changes []string
+	last := ""
+	for second := 5; second < 2000; second++ {
+		var names []string
+		for _, a := range Firing(s.Report, at(second).Time, s.policy) {
+			names = append(names, strings.TrimSuffix(fmt.Sprintf("%s/%s/%s", a.Name.Short(), a.Severity, a.Cause), "/"))
+		}
+		if now := strings.Join(names, " "); now != last {
+			changes, last = append(changes, fmt.Sprint(second, " ", now)), now
+		}
+	}
+	return strings.Join(changes, ", ")
+}
+
+func TestWhenAlertsFire(t *testing.T) {
+	const atRisk, expired, never = " TokenAtRisk/critical", "5 TokenExpired/critical", ""
+	for _, c := range []struct {
+		name, want string
+		edit       func(*scene)
+	}{
+		{"repair is off", "5" + atRisk, (*scene).off},
+		{"a dry run", "5" + atRisk, func(s *scene) { s.Instance.Remediate = "dry-run" }},
+		{"no instance", "5" + atRisk, func(s *scene) { s.Instance = nil }},
+		{"another cluster's Token", "5" + atRisk, func(s *scene) { s.Instance.Cluster = "west" }},
+		{"repair is pending", "453" + atRisk, func(s *scene) { s.act(model.OutcomePending) }},
+		{"repair was skipped", "453" + atRisk, func(s *scene) { s.act(model.OutcomeSkipped) }},
+		{"a failed repair is being retried", "5" + atRisk, func(s *scene) { s.act(model.OutcomeFailed, model.OutcomePending) }},
+		{"an earlier stall's repair failed", "453" + atRisk, func(s *scene) { s.act(model.OutcomeFailed); s.Actions[0].Finding = "old" }},
+		{"a later step worked, for a while", "810" + atRisk, func(s *scene) { s.act(model.OutcomeFailed, model.OutcomeVerified) }},
+		{"repaired in time", never, func(s *scene) { s.stall.Ongoing, s.object.State = false, model.StateHealthy }},
+		{"expired under repair", expired, func(s *scene) { s.object.State = model.StateExpired }},
+		{"only the status lags", "60" + atRisk, func(s *scene) { s.off(); s.statusOnly(180) }},
+		{"only the status of a short JWT lags", "12" + atRisk, func(s *scene) { s.off(); s.statusOnly(12) }},
+		{"repair goes by the earliest expiry", "93" + atRisk, func(s *scene) { s.statusOnly(180) }},
+		{"paused", never, func(s *scene) { s.off(); s.object.State = model.StatePaused }},
+		{"paused and expired", never, func(s *scene) { s.object.State, s.object.Remark = model.StateExpired, "repair is paused: x" }},
+		{"the log ends on the stall", "5" + atRisk, func(s *scene) { s.off(); s.stall.Confidence = model.Likely }},
+		{"it may have refresh: false", "5 TokenAtRisk/warning", func(s *scene) {
+			s.off()
+			s.stall.Confidence, s.object.RearmedAt = model.Likely, model.Time{}
+		}},
+		{"a controller with no credential", never, func(s *scene) { s.off(); s.stall.Severity = model.SeverityInfo }},
+		{"an error loop", "453" + atRisk, func(s *scene) { s.off(); s.stall.Kind, s.object.State = model.KindErrorLoop, model.StateFailing }},
+		{"a dead operator", "5 OperatorDown/warning, 453" + atRisk + " OperatorDown/warning", func(s *scene) { s.become(model.KindOperatorDown, "token") }},
+		{"refusals", "5 AuthFailing/warning/munge", func(s *scene) { s.become(model.KindAuthFailure, "slurmctld"); s.stall.Cause = model.CauseMunge }},
+		{"past refusals", never, func(s *scene) { s.become(model.KindAuthFailure, "slurmctld"); s.stall.Ongoing = false }},
+		{"a source that never worked", "5 Blind/warning", func(s *scene) { s.become(model.KindSourceBlind, "loki"); s.Sources[0].CaughtUp = model.Time{} }},
+		{"the source fails in mid-stall", "5" + atRisk, func(s *scene) { s.off(); s.Sources[0].Error = "refused" }},
+		{"a file is still being read", never, func(s *scene) { s.object.State, s.Sources[0].CaughtUp = model.StateExpired, model.Time{} }},
+		{"lines since the last run are still being read", never, func(s *scene) { s.off(); s.Sources[0].CaughtUp = at(-3600) }},
+		{"the store remembers it", "66" + atRisk, func(s *scene) { s.off(); s.policy.Started = at(6).Time }},
+		{"an old stall gets one try", "15" + atRisk, func(s *scene) { s.stall.DetectedAt, s.policy.Started = at(-2000), at(5).Time }},
+		{"another instance sends it", never, func(s *scene) { s.off(); s.policy.Only = []Name{Blind} }},
+		{"two findings, one alert", "5 OperatorDown/warning", func(s *scene) {
+			s.become(model.KindOperatorDown, "token")
+			s.Objects, s.Findings = nil, append(s.Findings, *s.stall)
+		}},
+	} {
+		s := newScene()
+		c.edit(s)
+		if got := s.timeline(); got != c.want {
+			t.Errorf("%s: %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestAnAlertSaysWhatWhenAndWhy(t *testing.T) {
+	s := newScene()
+	s.statusOnly(180)
+	s.act(model.OutcomePending, model.OutcomeFailed)
+	s.Actions[1].Reason = "No right."
+	a := Firing(s.Report, at(60).Time, s.policy)[0]
+	for _, c := range [][2]string{
+		{a.Headline(), "The JWT of Token slurm/api expires as early as 2026-08-07 03:03:00 UTC (cluster east)"},
+		{a.Description(), "It stalled. Repair has failed. Nudge it."},
+		{a.Action(), "nudge at 2026-08-07T03:00:06Z: failed. No right."},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("%q, want %q", c[0], c[1])
+		}
+	}
+}
+
+func TestParseName(t *testing.T) {
+	for _, s := range []string{"TokenwatchBlind", "blind"} {
+		if name, err := ParseName(s); name != Blind || err != nil {
+			t.Errorf("%s: %q, %v", s, name, err)
+		}
+	}
+	if _, err := ParseName("Deaf"); err == nil || !strings.Contains(err.Error(), string(TokenAtRisk)) {
+		t.Errorf("want the choices, got %v", err)
+	}
+}
