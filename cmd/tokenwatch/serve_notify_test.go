@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"encoding/pem"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"tokenwatch/model"
+)
+
+func TestAlertmanagerIsReachedWithTheCredentialsInFiles(t *testing.T) {
+	logins := make(chan string, 1)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		logins <- user + " " + password
+	}))
+	defer server.Close()
+	file := func(content []byte) string {
+		path := filepath.Join(t.TempDir(), "file")
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	flags := notifyFlags{
+		alertmanagers: []string{server.URL}, webhookFormat: "json", username: "me", passwordFile: file([]byte("hunter2\n")),
+		caFile: file(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
+	}
+	var plan servePlan
+	if err := flags.plan(&plan, slog.New(slog.DiscardHandler)); err != nil {
+		t.Fatal(err)
+	}
+	notifier, err := plan.duties[0](nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	notifier.Consider(&model.Report{Findings: []model.Finding{{Kind: model.KindSourceBlind, Ongoing: true}}})
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	go notifier.Run(ctx)
+	select {
+	case login := <-logins:
+		if login != "me hunter2" {
+			t.Errorf("logged in as %q", login)
+		}
+	case <-ctx.Done():
+		t.Error("no alert arrived")
+	}
+}
