@@ -1,9 +1,10 @@
 package store
 
 import (
-	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -28,6 +29,12 @@ type Source struct {
 	Gaps     []model.Span `json:"gaps,omitempty"`
 	// CaughtUp is when it had last read all that there was.
 	CaughtUp time.Time `json:"caught_up,omitzero"`
+}
+
+// filedSource is a source as it is stored.
+type filedSource struct {
+	Source
+	Filed model.Time `json:"filed"`
 }
 
 // Change is a set of writes. Whatever has a name, key or ID replaces what was
@@ -58,11 +65,11 @@ func (s *Store) Commit(changes ...Change) error {
 	return s.update(func(tx *bolt.Tx) error {
 		for _, c := range changes {
 			err := errors.Join(
-				s.appendBatches(tx.Bucket(eventsBucket), c.Batches),
-				deleteBatches(tx.Bucket(eventsBucket), c.FoldedBefore),
-				s.putSources(tx.Bucket(sourcesBucket), c.Sources),
-				s.putNamed(tx.Bucket(statesBucket), c.States),
-				s.putNamed(tx.Bucket(recordsBucket), c.Records),
+				s.appendBatches(tableOf(tx, eventsBucket), c.Batches),
+				deleteBatches(tableOf(tx, eventsBucket), c.FoldedBefore),
+				s.putSources(tableOf(tx, sourcesBucket), c.Sources, now),
+				s.putNamed(tableOf(tx, statesBucket), c.States),
+				s.putNamed(tableOf(tx, recordsBucket), c.Records),
 				findingShelf.put(tx, s.codec, c.Findings, now),
 				actionShelf.put(tx, s.codec, c.Actions, now),
 			)
@@ -74,18 +81,23 @@ func (s *Store) Commit(changes ...Change) error {
 	})
 }
 
-func (s *Store) appendBatches(log *bolt.Bucket, batches []Batch) error {
-	log.FillPercent = 1 // Nothing is ever inserted in between.
+func (s *Store) appendBatches(log table, batches []Batch) error {
+	if len(batches) == 0 {
+		return nil
+	}
+	log.bucket.FillPercent = 1 // Nothing is ever inserted in between.
+	// The bucket's own counter would be the one number that no checksum covers.
+	var sequence uint64
+	if last, _ := log.bucket.Cursor().Last(); last != nil {
+		sequence = binary.BigEndian.Uint64(last)
+	}
 	for _, batch := range batches {
 		value, err := s.codec.packJSON(nil, batch.Events)
 		if err != nil {
 			return err
 		}
-		sequence, err := log.NextSequence()
-		if err != nil {
-			return err
-		}
-		if err := log.Put(batchKey(sequence, batch.Arrived), value); err != nil {
+		sequence++
+		if err := log.put(batchKey(sequence, batch.Arrived), value); err != nil {
 			return err
 		}
 	}
@@ -93,50 +105,44 @@ func (s *Store) appendBatches(log *bolt.Bucket, batches []Batch) error {
 }
 
 // deleteBatches looks at every key, as the clock may have been set back.
-func deleteBatches(log *bolt.Bucket, before time.Time) error {
+func deleteBatches(log table, before time.Time) error {
 	if before.IsZero() {
 		return nil
 	}
-	for _, key := range keysWhere(log, func(key, _ []byte) bool { return batchArrival(key).Before(before) }) {
-		if err := log.Delete(key); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := log.deleteWhere(func(key, _ []byte) bool { return batchArrival(key).Before(before) })
+	return err
 }
 
-// keysWhere collects keys to delete, since deleting under a cursor skips some.
-func keysWhere(bucket *bolt.Bucket, match func(key, value []byte) bool) [][]byte {
-	var keys [][]byte
-	cursor := bucket.Cursor()
-	for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
-		if match(key, value) {
-			keys = append(keys, bytes.Clone(key))
-		}
-	}
-	return keys
-}
-
-func (s *Store) putSources(bucket *bolt.Bucket, sources []Source) error {
-	for _, source := range sources {
-		data, err := json.Marshal(source)
+func (s *Store) putSources(sources table, list []Source, filed time.Time) error {
+	for _, source := range list {
+		data, err := json.Marshal(filedSource{source, model.At(filed)})
 		if err != nil {
 			return err
 		}
-		if err := bucket.Put(digest(source.Name), s.codec.packNamed(source.Name, data)); err != nil {
+		if err := sources.put(digest(source.Name), s.codec.packNamed(source.Name, data)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) putNamed(bucket *bolt.Bucket, values map[string][]byte) error {
+// pruneSources forgets the sources that are not in use, and were last written before the given time.
+func (s *Store) pruneSources(sources table, before time.Time) error {
+	_, err := sources.deleteWhere(func(_, value []byte) bool {
+		var stored filedSource
+		name, data, err := s.codec.unpackNamed(value)
+		return err == nil && json.Unmarshal(data, &stored) == nil && stored.Filed.Before(before) && !slices.Contains(s.opts.Sources, name)
+	})
+	return err
+}
+
+func (s *Store) putNamed(named table, values map[string][]byte) error {
 	for name, data := range values {
 		var err error
 		if data == nil {
-			err = bucket.Delete(digest(name))
+			err = named.delete(digest(name))
 		} else {
-			err = bucket.Put(digest(name), s.codec.packNamed(name, data))
+			err = named.put(digest(name), s.codec.packNamed(name, data))
 		}
 		if err != nil {
 			return err

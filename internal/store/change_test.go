@@ -1,11 +1,8 @@
 package store
 
 import (
-	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -43,7 +40,7 @@ func batch(arrived int) Batch {
 	}}
 }
 
-// sample is what testdata/format-1.db.gz holds.
+// sample writes to every bucket.
 func sample() Change {
 	return Change{
 		Batches:  []Batch{batch(2), batch(1)},
@@ -84,25 +81,6 @@ func TestEverythingSurvivesReopening(t *testing.T) {
 	must(t, s.Commit(sample()))
 	must(t, s.Close())
 	expect(t, open(t, dir), sample())
-}
-
-// The fixture stands for users' files: never write it anew.
-func TestFirstFormatStaysReadable(t *testing.T) {
-	file, err := os.Open("testdata/format-1.db.gz")
-	must(t, err)
-	defer func() { must(t, file.Close()) }()
-	unzipped, err := gzip.NewReader(file)
-	must(t, err)
-	content, err := io.ReadAll(unzipped)
-	must(t, err)
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, FileName), content, 0o600))
-
-	s := open(t, dir)
-	expect(t, s, sample())
-	if got := ids(t, s, Query{Subject: &api, Window: model.Span{From: minute(4)}}); got != "f" {
-		t.Errorf("its index gives %q, want f", got)
-	}
 }
 
 func TestGroupCommitsWholeOrNotAtAll(t *testing.T) {

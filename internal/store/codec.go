@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -67,8 +66,6 @@ func (c codec) unpackNamed(packed []byte) (name string, data []byte, err error) 
 	}
 	return string(data[n:][:length]), data[n:][length:], nil
 }
-
-func damage(cause any) error { return fmt.Errorf("%w (%v)", ErrDamaged, cause) }
 
 func appendString(b []byte, s string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)

@@ -16,14 +16,21 @@
 //
 //	Bucket          Key                 Value
 //	meta            "format"            "1"
+//	meta            a bucket's name     the sum of its entries' hashes
 //	events          sequence, stamp     pack(JSON list of model.Event)
-//	sources         digest(name)        named(name, JSON of Source)
+//	sources         digest(name)        named(name, JSON of Source, and "filed")
 //	states          digest(key)         named(key, the tracker's bytes)
 //	records         digest(name)        named(name, the caller's bytes)
 //	findings        digest(id)          from, pack(JSON of model.Finding)
 //	findings-index  from, digest(id)    to, filed, digest(subject)
 //	actions         digest(id)          from, pack(JSON of model.Action)
 //	actions-index   from, digest(id)    to, filed, digest(subject)
+//
+// An entry's hash is the XXH64 of its value, seeded with the XXH64 of its key.
+// Sums wrap around, and one that is absent is 0.
+//
+// States and records are JSON objects or lists of them, whose readers ignore
+// fields that they do not know.
 //
 // The events bucket is a log: batches are appended with the stamp of their
 // arrival, and deleted by the transaction that stores the states they were

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 
@@ -19,35 +18,56 @@ var (
 
 	formatKey = []byte("format")
 
-	buckets = [][]byte{
-		metaBucket, eventsBucket, sourcesBucket, statesBucket, recordsBucket,
+	tables = [][]byte{
+		eventsBucket, sourcesBucket, statesBucket, recordsBucket,
 		findingShelf.items, findingShelf.index, actionShelf.items, actionShelf.index,
 	}
 )
 
 // inspect checks an existing file without writing to it.
-func inspect(path string) error {
-	db, err := openBolt(path, bolt.Options{ReadOnly: true})
+func (s *Store) inspect() error {
+	db, err := openBolt(s.path, bolt.Options{ReadOnly: true})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = db.Close() }() // Nothing was written.
 	return db.View(func(tx *bolt.Tx) error {
-		info, err := os.Stat(path)
-		if err != nil {
+		if err := s.checkStructure(tx); err != nil || isBlank(tx) {
 			return err
-		}
-		if size := info.Size(); size < tx.Size() {
-			return damage(fmt.Sprintf("cut short at %d of %d bytes", size, tx.Size()))
-		}
-		if isBlank(tx) {
-			return nil
 		}
 		if err := checkFormat(tx); err != nil {
 			return err
 		}
-		return visitPages(tx)
+		for _, name := range tables {
+			if err := tableOf(tx, name).check(); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
+}
+
+// checkStructure makes sure that bbolt can safely walk the file.
+func (s *Store) checkStructure(tx *bolt.Tx) error {
+	file, err := os.Open(s.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if size := info.Size(); size < tx.Size() {
+		return damage(fmt.Sprintf("cut short at %d of %d bytes", size, tx.Size()))
+	}
+	pageSize := uint64(tx.DB().Info().PageSize)
+	badMeta, err := checkPages(file, pageSize, uint64(tx.Size())/pageSize, uint64(tx.ID()))
+	if badMeta && err == nil {
+		// A power cut can do this. The other header leads to a whole store.
+		s.opts.Logger.Warn("one of the store's two headers is damaged; its last write may be lost, so check the disk", "path", s.path)
+	}
+	return err
 }
 
 // isBlank reports whether the file is new, or its first start was interrupted.
@@ -59,30 +79,13 @@ func isBlank(tx *bolt.Tx) bool {
 func checkFormat(tx *bolt.Tx) error {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil || meta.Get(formatKey) == nil {
+		if tx.Bucket(findingShelf.index) != nil {
+			return damage("its format is not recorded")
+		}
 		return fmt.Errorf("%w (it is not a tokenwatch store)", ErrFormat)
 	}
 	if found := string(meta.Get(formatKey)); found != format {
 		return fmt.Errorf("%w (found %.20q, expected %q)", ErrFormat, found, format)
-	}
-	return nil
-}
-
-// visitPages makes bbolt trip over a bad page now, before anything is written.
-// Its own Check runs on a goroutine where a memory fault cannot be caught.
-func visitPages(tx *bolt.Tx) error {
-	for _, name := range buckets {
-		bucket := tx.Bucket(name)
-		if bucket == nil {
-			return damage(fmt.Sprintf("its %s are missing", name))
-		}
-		var previous []byte
-		cursor := bucket.Cursor()
-		for key, _ := cursor.First(); key != nil; key, _ = cursor.Next() {
-			if bytes.Compare(previous, key) >= 0 {
-				return damage(fmt.Sprintf("its %s are out of order", name))
-			}
-			previous = key
-		}
 	}
 	return nil
 }
@@ -97,7 +100,7 @@ func initialize(db *bolt.DB) error {
 	if !isBlank(tx) {
 		return checkFormat(tx)
 	}
-	for _, name := range buckets {
+	for _, name := range append([][]byte{metaBucket}, tables...) {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}

@@ -31,16 +31,16 @@ func (s *Store) Actions(q Query) (actions []model.Action, cut bool, err error) {
 	return actionShelf.query(s, q)
 }
 
-// Prune deletes the history that has outlived the retention, and returns how
-// many findings and actions that was. Later writes reuse their space.
+// Prune deletes the history and the sources that have outlived the retention, and
+// returns how many findings and actions that was. Later writes reuse their space.
 func (s *Store) Prune() (int, error) {
-	before := time.Now().Add(-s.retention)
+	before := time.Now().Add(-s.opts.Retention)
 	var pruned int
 	err := s.update(func(tx *bolt.Tx) error {
 		findings, errFindings := findingShelf.prune(tx, before)
 		actions, errActions := actionShelf.prune(tx, before)
 		pruned = findings + actions
-		return errors.Join(errFindings, errActions)
+		return errors.Join(errFindings, errActions, s.pruneSources(tableOf(tx, sourcesBucket), before))
 	})
 	if err != nil {
 		return 0, err
@@ -83,12 +83,12 @@ func (c card) filed() model.Time { return readSecond(c.value[intSize:]) }
 func (c card) subject() []byte   { return c.value[2*intSize:] }
 
 func (sh shelf[T]) put(tx *bolt.Tx, codec codec, list []T, filed time.Time) error {
-	items, index := tx.Bucket(sh.items), tx.Bucket(sh.index)
+	items, index := tableOf(tx, sh.items), tableOf(tx, sh.index)
 	for i := range list {
 		name, subject, span := sh.describe(&list[i])
 		id := digest(name)
-		if old := items.Get(id); old != nil {
-			if err := index.Delete(slices.Concat(old[:intSize], id)); err != nil {
+		if old := items.bucket.Get(id); old != nil {
+			if err := index.delete(slices.Concat(old[:intSize], id)); err != nil {
 				return err
 			}
 		}
@@ -97,7 +97,7 @@ func (sh shelf[T]) put(tx *bolt.Tx, codec codec, list []T, filed time.Time) erro
 			return err
 		}
 		card := newCard(id, subject, span, filed)
-		if err := errors.Join(items.Put(id, value), index.Put(card.key, card.value)); err != nil {
+		if err := errors.Join(items.put(id, value), index.put(card.key, card.value)); err != nil {
 			return err
 		}
 	}
@@ -136,10 +136,13 @@ func (sh shelf[T]) query(s *Store, q Query) (list []T, cut bool, err error) {
 }
 
 func (sh shelf[T]) prune(tx *bolt.Tx, before time.Time) (int, error) {
-	items, index := tx.Bucket(sh.items), tx.Bucket(sh.index)
-	keys := keysWhere(index, func(key, value []byte) bool { return card{key, value}.filed().Before(before) })
+	items, index := tableOf(tx, sh.items), tableOf(tx, sh.index)
+	keys, err := index.deleteWhere(func(key, value []byte) bool { return card{key, value}.filed().Before(before) })
+	if err != nil {
+		return 0, err
+	}
 	for _, key := range keys {
-		if err := errors.Join(index.Delete(key), items.Delete(card{key: key}.id())); err != nil {
+		if err := items.delete(card{key: key}.id()); err != nil {
 			return 0, err
 		}
 	}

@@ -26,7 +26,7 @@ func (s *Store) States(visit func(key string, data []byte) error) error {
 	return s.eachNamed(statesBucket, visit)
 }
 
-// Sources returns every source that was ever read, by name.
+// Sources returns the sources that were read within the retention, by name.
 func (s *Store) Sources() (map[string]Source, error) {
 	sources := map[string]Source{}
 	err := s.eachNamed(sourcesBucket, func(name string, data []byte) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -22,15 +23,12 @@ const FileName = "tokenwatch.db"
 // DefaultRetention is how long findings and actions are kept.
 const DefaultRetention = 30 * 24 * time.Hour
 
-// Reasons for refusing a file.
-var (
-	ErrLocked  = errors.New("another process is using it")
-	ErrFormat  = errors.New("this release cannot read its format")
-	ErrDamaged = errors.New("it is damaged")
+const (
+	// lockWait lets a predecessor that is shutting down let go of the file.
+	lockWait = 2 * time.Second
+	// growBy is the most by which the file outgrows its content.
+	growBy = 1 << 20
 )
-
-// lockWait lets a predecessor that is shutting down let go of the file.
-const lockWait = 2 * time.Second
 
 // Options configure a [Store].
 type Options struct {
@@ -38,28 +36,40 @@ type Options struct {
 	Dir string
 	// Retention is how long history is kept; 0 means [DefaultRetention].
 	Retention time.Duration
+	// Sources names those in use, whose positions are kept however long they fail.
+	Sources []string
+	// Logger hears of a loss that does not stop the store from opening; it may be nil.
+	Logger *slog.Logger
 }
 
 // Store is an open file. It is safe for concurrent use.
 type Store struct {
-	db        *bolt.DB
-	path      string
-	retention time.Duration
-	codec     codec
+	opts  Options
+	db    *bolt.DB
+	path  string
+	codec codec
+	// file is the one that was opened, and size the largest that it has been.
+	file fs.FileInfo
+	size atomic.Int64
 	// damaged holds the first damage seen. Nothing is written after that.
 	damaged atomic.Pointer[error]
+	// wrecked means that bbolt may have panicked with its locks held, so that
+	// any further call of it could hang.
+	wrecked atomic.Bool
 }
 
-// Open opens or creates the store in opts.Dir.
+// Open opens or creates the store in opts.Dir. It checks all of an existing file.
 func Open(opts Options) (*Store, error) {
+	opts.Retention = cmp.Or(opts.Retention, DefaultRetention)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot create the data directory: %w", err)
+		return nil, fmt.Errorf("cannot create the data directory: %w%s", err, advice(err))
 	}
 	codec, err := newCodec()
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: filepath.Join(opts.Dir, FileName), retention: cmp.Or(opts.Retention, DefaultRetention), codec: codec}
+	s := &Store{opts: opts, path: filepath.Join(opts.Dir, FileName), codec: codec}
 	if err := s.guard(s.open); err != nil {
 		return nil, err
 	}
@@ -67,20 +77,40 @@ func Open(opts Options) (*Store, error) {
 }
 
 func (s *Store) open() error {
-	// Opening for writing may itself write, so look first.
-	if info, err := os.Stat(s.path); err == nil && info.Size() > 0 {
-		if err := inspect(s.path); err != nil {
+	info, err := os.Stat(s.path)
+	isNew := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case isNew:
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a plain file; move it away, or use another --data-dir")
+	case info.Size() == 0:
+		isNew = true
+		s.opts.Logger.Warn("the store's file is empty; starting without history", "path", s.path)
+	default:
+		// Opening for writing may itself write, so look first.
+		if err := s.inspect(); err != nil {
 			return err
 		}
 	}
 	db, err := openBolt(s.path, bolt.Options{FreelistType: bolt.FreelistMapType})
 	if err != nil {
+		if isNew && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)) {
+			_ = os.Remove(s.path) // Half a header would pass for damage once there is room.
+		}
 		return err
 	}
-	if err := initialize(db); err != nil {
-		return errors.Join(err, db.Close())
+	db.AllocSize = growBy
+	if err = initialize(db); err == nil {
+		s.file, err = os.Stat(s.path)
+	}
+	if err != nil {
+		_ = db.Close() // The first error says more.
+		return err
 	}
 	s.db = db
+	s.size.Store(s.file.Size())
 	return nil
 }
 
@@ -93,9 +123,6 @@ func openBolt(path string, opts bolt.Options) (*bolt.DB, error) {
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, ErrLocked
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathErr.Err
-	}
 	if _, ok := errors.AsType[syscall.Errno](err); ok {
 		return nil, err // The system refused, which says nothing of the content.
 	}
@@ -103,50 +130,80 @@ func openBolt(path string, opts bolt.Options) (*bolt.DB, error) {
 }
 
 // Retention returns how long history is kept.
-func (s *Store) Retention() time.Duration { return s.retention }
+func (s *Store) Retention() time.Duration { return s.opts.Retention }
 
-// Close waits for transactions to end, and releases the file.
-func (s *Store) Close() error { return s.guard(s.db.Close) }
+// Close waits for transactions to end, and releases the file. After some kinds
+// of damage, only the end of the process releases it.
+func (s *Store) Close() error {
+	if s.wrecked.Load() {
+		return nil
+	}
+	return s.guard(s.db.Close)
+}
 
 func (s *Store) view(fn func(*bolt.Tx) error) error {
-	return s.guard(func() error { return s.db.View(fn) })
+	return s.guard(func() error {
+		// A file that was moved away can still be read.
+		if err := s.checkFile(); errors.Is(err, ErrDamaged) {
+			return err
+		}
+		return s.db.View(fn)
+	})
 }
 
 func (s *Store) update(fn func(*bolt.Tx) error) error {
 	if err := s.damaged.Load(); err != nil {
 		return *err
 	}
-	return s.guard(func() error { return s.db.Update(fn) })
+	return s.guard(func() error {
+		if err := s.checkFile(); err != nil {
+			return err
+		}
+		if err := s.db.Update(fn); err != nil {
+			return err
+		}
+		return s.checkFile()
+	})
 }
 
-// guard runs fn, and gives its error the file's name and what to do. It also
-// catches the panics and memory faults by which bbolt reports a bad page.
+// checkFile notices what someone who is short of space does to a large file.
+// bbolt would go on writing to a deleted one, and fault on a truncated one.
+func (s *Store) checkFile() error {
+	size := s.size.Load()
+	info, err := os.Stat(s.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && !os.SameFile(info, s.file):
+		return ErrGone
+	case err != nil:
+		return err
+	case info.Size() < size:
+		return damage(fmt.Sprintf("cut short at %d of %d bytes", info.Size(), size))
+	}
+	s.size.CompareAndSwap(size, info.Size())
+	return nil
+}
+
+// guard runs fn, and explains its error. It also catches the panics and memory
+// faults by which bbolt reports a page that went bad while the file was open.
 func (s *Store) guard(fn func() error) (err error) {
+	if s.wrecked.Load() {
+		return *s.damaged.Load()
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			err = damage(cause)
 		}
 		if err == nil {
 			return
 		}
-		err = fmt.Errorf("store %s: %w%s", s.path, err, advice(err))
-		if errors.Is(err, ErrDamaged) {
-			first := err
-			s.damaged.CompareAndSwap(nil, &first)
+		if err = explain(s.path, err); errors.Is(err, ErrDamaged) {
+			s.damaged.CompareAndSwap(nil, new(err))
+		}
+		if cause != nil {
+			s.wrecked.Store(true)
 		}
 	}()
 	return fn()
-}
-
-func advice(err error) string {
-	switch {
-	case errors.Is(err, ErrLocked):
-		return "; stop that one, or use another --data-dir"
-	case errors.Is(err, ErrFormat):
-		return "; run the release that wrote it, or use another --data-dir"
-	case errors.Is(err, ErrDamaged):
-		return "; restore it from a backup, or move it away to start without its history"
-	}
-	return ""
 }

@@ -87,7 +87,9 @@ func TestUnreadableFileIsRefusedAndLeftAlone(t *testing.T) {
 		"newer": {edited(t, func(tx *bolt.Tx) error {
 			return tx.Bucket(metaBucket).Put(formatKey, []byte("2"))
 		}), ErrFormat, `found "2"`},
-		"foreign":        {edited(t, func(tx *bolt.Tx) error { return tx.DeleteBucket(metaBucket) }), ErrFormat, "not a tokenwatch store"},
+		"foreign": {edited(t, func(tx *bolt.Tx) error {
+			return errors.Join(tx.DeleteBucket(metaBucket), tx.DeleteBucket(findingShelf.index))
+		}), ErrFormat, "not a tokenwatch store"},
 		"missing bucket": {edited(t, func(tx *bolt.Tx) error { return tx.DeleteBucket(statesBucket) }), ErrDamaged, "states are missing"},
 		"text":           {[]byte(strings.Repeat("not a database\n", 2000)), ErrDamaged, "move it away"},
 		"tiny":           {[]byte("x"), ErrDamaged, "move it away"},

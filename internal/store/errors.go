@@ -1,0 +1,55 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+)
+
+// Reasons for refusing a file.
+var (
+	ErrLocked  = errors.New("another process is using it")
+	ErrFormat  = errors.New("this release cannot read its format")
+	ErrDamaged = errors.New("it is damaged")
+	ErrGone    = errors.New("it was deleted or replaced while in use")
+)
+
+func damage(cause any) error { return fmt.Errorf("%w (%v)", ErrDamaged, cause) }
+
+// explain gives an error the file's name, once, and what to do.
+func explain(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == path {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("store %s: %w%s", path, err, advice(err))
+}
+
+func advice(err error) string {
+	// bbolt passes on only the text of a failure to grow the file.
+	is := func(errno syscall.Errno) bool { return strings.HasSuffix(err.Error(), errno.Error()) }
+	switch {
+	case errors.Is(err, ErrLocked):
+		return "; stop that one, or use another --data-dir"
+	case errors.Is(err, ErrFormat):
+		return "; run the release that wrote it, or use another --data-dir"
+	case errors.Is(err, ErrDamaged):
+		return "; restore it from a backup, or move it away to start without its history"
+	case errors.Is(err, ErrGone):
+		return "; put it back, or restart tokenwatch"
+	case is(syscall.ENOSPC), is(syscall.EDQUOT):
+		return "; free some space or enlarge the volume, and nothing stored is lost"
+	case is(syscall.EFBIG):
+		return "; raise the limit on file size (ulimit -f), and nothing stored is lost"
+	case is(syscall.EROFS):
+		return "; mount a writable volume there, or use another --data-dir"
+	case errors.Is(err, fs.ErrPermission):
+		return "; let this user write there (in a pod, set fsGroup), or use another --data-dir"
+	case is(syscall.EIO):
+		return "; check the disk or the volume"
+	case is(syscall.EISDIR), is(syscall.ENOTDIR):
+		return "; move what is in its way, or use another --data-dir"
+	}
+	return ""
+}
