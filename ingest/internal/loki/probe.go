@@ -14,6 +14,9 @@ const (
 	probeEverySilent = 20 * time.Second
 	// probeEveryBlind is for a source that shows nothing at all, where a look costs least.
 	probeEveryBlind = 5 * time.Second
+	// A cluster heard within freshFor is not asked about. That must be less than
+	// the 30 s after which silence counts.
+	freshFor = 15 * time.Second
 	// probeLines is a sample large enough to name many clusters at once.
 	probeLines  = 200
 	forgetAfter = 7 * 24 * time.Hour
@@ -79,7 +82,7 @@ func (p *prober) probe(ctx context.Context, now time.Time) (time.Duration, error
 	if !p.looked.IsZero() {
 		from = p.looked.Add(-overlap)
 	}
-	if err := p.search(ctx, selectors, heard, now.Add(-probeEvery).UnixNano(), max(from.UnixNano(), oldest), now); err != nil {
+	if err := p.search(ctx, selectors, heard, now.Add(-freshFor).UnixNano(), max(from.UnixNano(), oldest), now); err != nil {
 		return probeEverySilent, err
 	}
 	// A stage makes Loki read every line of the window, which is too much to repeat.

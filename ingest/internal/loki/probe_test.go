@@ -72,6 +72,19 @@ func TestAWrongSelectorAmongOthersIsNamed(t *testing.T) {
 	})
 }
 
+func TestAProbeIsNeverFarBehindTheChatter(t *testing.T) {
+	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.start()
+		for second := range 600 {
+			r.push(0, []string{"line", "chatter"}[min(second%70, 1)])
+			time.Sleep(time.Second)
+			if p := r.probe(); second > 10 && p.Window.To.Sub(p.Latest[""]) > 20*time.Second {
+				t.Fatalf("the probe at %v gives %v", p.Window.To, p.Latest[""])
+			}
+		}
+	})
+}
+
 func TestOneSilentClusterAmongForty(t *testing.T) {
 	for name, c := range map[string]struct {
 		server   lokitest.Options
