@@ -74,7 +74,7 @@ func (a *api) get(ctx context.Context, r right, query url.Values, path ...string
 		cancel(nil)
 		return nil, err
 	}
-	response, err := a.client.Do(request)
+	response, err := a.client.Do(request) //nolint:bodyclose // Closed through answer, by us or by the caller.
 	if err != nil {
 		defer cancel(nil)
 		if errors.Is(context.Cause(ctx), errNoAnswer) {

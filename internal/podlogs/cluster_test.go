@@ -57,9 +57,9 @@ func (c *cluster) remove(pod string) {
 	})
 }
 
-func (c *cluster) restart(pod string) {
+func (c *cluster) restartOperator() {
 	c.do(func() {
-		p := c.pods[pod]
+		p := c.pods["op"]
 		p.current.ended = true
 		p.previous, p.current = p.current, &fakeLog{}
 	})
@@ -79,24 +79,24 @@ func (c *cluster) write(pod string, texts ...string) {
 func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	answer := func(status int, body string) (*http.Response, error) {
-		return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}, nil
+	answer := func(status int, body string) *http.Response {
+		return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}
 	}
 	if c.requests++; c.down {
 		return nil, errors.New("connection refused")
 	}
 	for suffix, status := range c.refuse {
 		if strings.HasSuffix(r.URL.Path, suffix) {
-			return answer(status, `{"message":"no"}`)
+			return answer(status, `{"message":"no"}`), nil
 		}
 	}
 	query := r.URL.Query()
 	if strings.HasSuffix(r.URL.Path, "/pods") {
-		return answer(http.StatusOK, c.list(query.Get("labelSelector")))
+		return answer(http.StatusOK, c.list(query.Get("labelSelector"))), nil
 	}
 	p := c.pods[strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, "/api/v1/namespaces/slurm/pods/"), "/log")]
 	if p == nil {
-		return answer(http.StatusNotFound, "")
+		return answer(http.StatusNotFound, ""), nil
 	}
 	log := p.current
 	if query.Has("previous") {
@@ -104,7 +104,7 @@ func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	since, err := time.Parse(time.RFC3339, query.Get("sinceTime"))
 	if log == nil || err != nil || query.Get("timestamps") != "true" {
-		return answer(http.StatusBadRequest, "")
+		return answer(http.StatusBadRequest, ""), nil
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(&stream{ctx: r.Context(), cluster: c, log: log, since: since})}, nil
 }

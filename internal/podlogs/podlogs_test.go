@@ -61,7 +61,7 @@ func TestARestartWhileWeAreDownLosesNothing(t *testing.T) {
 	following(t, func(t *testing.T, f *follower) {
 		f.stop()
 		f.write("op", "panic")
-		f.restart("op")
+		f.restartOperator()
 		f.write("op", "starting")
 		f.start()
 		f.expect(t, outcome{texts: "a b panic starting", current: true})
@@ -84,7 +84,7 @@ func TestANewLeaderIsFollowedAndTheOldOneForgotten(t *testing.T) {
 
 func TestWhatTheKubeletNoLongerHasIsAGap(t *testing.T) {
 	for name, lose := range map[string]func(*follower){
-		"two restarts": func(f *follower) { f.restart("op"); f.restart("op"); f.write("op", "c") },
+		"two restarts": func(f *follower) { f.restartOperator(); f.restartOperator(); f.write("op", "c") },
 		"rotation":     func(f *follower) { f.pods["op"].current = &fakeLog{}; f.write("op", "c") },
 		"a new pod":    func(f *follower) { f.remove("op"); f.create("next", "slurm-operator"); f.write("next", "c") },
 	} {
@@ -194,7 +194,7 @@ func TestRandomTroubleLosesAndDoublesNothing(t *testing.T) {
 				f.do(func() { f.down, f.diskFull = trouble == 1, trouble == 2 })
 				write("during")
 				if random.IntN(2) == 0 {
-					f.restart("op")
+					f.restartOperator()
 				}
 				write("after")
 				f.do(func() { f.down, f.diskFull = false, false })
