@@ -37,11 +37,13 @@ type Unkept struct {
 }
 
 // setBlindness keeps the open blindnesses by source, and the silences by cluster.
-func (t *Tracker) setBlindness(all []Blindness) {
+func (t *Tracker) setBlindness(view *View) {
 	clear(t.blind)
 	silences := map[string][]fold.Span{}
-	for _, b := range all {
-		if b.End.IsZero() {
+	for _, b := range view.Blind {
+		// A source may report one selector or pod that fails, and keep up with the others.
+		keepsUp := b.Cause == CauseUnreadable && view.CaughtUp[b.Source].After(b.Detected) && view.Now.Sub(view.CaughtUp[b.Source]) < patience
+		if b.End.IsZero() && !keepsUp {
 			t.blind[blindKey{Feed{b.Source, clusterOf(&b)}, b.Partial}] = fold.InstantOf(b.Start)
 		}
 		if b.Cause == CauseWentSilent || b.Cause == CauseNoLines && b.Partial {

@@ -89,3 +89,17 @@ func TestObjectsBeyondTheLimitAreCounted(t *testing.T) {
 		t.Errorf("got %d objects and %d dropped events, want %d and 3", len(ev.Objects), ev.Dropped, detectors.MaxTracked)
 	}
 }
+
+func TestShortRetentionForgetsNoOpenStallAndNoPromise(t *testing.T) {
+	const day = 24 * 3600
+	l, s := newLive(t), &script{}
+	s.refresh(0, "gone", 100)
+	s.refresh(0, "slow", 20*day)
+	s.mint(0, "stalled")
+	l.deliver(1, s.take()...)
+	l.tracker.Compact(at(10*day), at(10*day-3600))
+	l.findings(10 * day)
+	if len(l.objects) != 2 || l.objects[0].Name != "slow" || l.objects[1].State != model.StateExpired {
+		t.Errorf("got %+v", l.objects)
+	}
+}

@@ -58,7 +58,7 @@ type sighting struct {
 // Evaluate returns what holds now. It folds only the objects that have changed.
 func (t *Tracker) Evaluate(view View) Evaluation {
 	t.setBacklog(view.Backlog)
-	t.setBlindness(view.Blind)
+	t.setBlindness(&view)
 	ev := Evaluation{Objects: make([]model.Object, 0, len(t.tracks)), Findings: slices.Clone(t.filed), Dropped: t.dropped}
 	var running unfinished
 	for _, tr := range t.inOrder() {

@@ -144,7 +144,7 @@ func (s *Service) judgeSource(src *source) {
 		if src.blocked != nil {
 			next.Cause, next.Problem = detectors.CauseStore, describeError(src.blocked)
 		}
-	case src.hearing.deaf() && (open != nil || now().Sub(s.started) >= blindAfter):
+	case src.hearing.deaf() && !s.allTold(src) && (open != nil || now().Sub(s.started) >= blindAfter):
 		next.Cause, next.Start, next.Expected = detectors.CauseNoLines, src.hearing.probe.Window.To.Time, src.hearing.probe.Window.From.Time
 	case open == nil, src.succeeded.IsZero(), open.Cause == detectors.CauseNoLines && src.hearing.latest.Before(open.Expected):
 		return

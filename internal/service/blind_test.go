@@ -207,3 +207,50 @@ func TestLinesTooOldToFoldAreCounted(t *testing.T) {
 		}
 	})
 }
+
+func TestSilentLogIsNoticedThoughTheWatchSeesEachRefresh(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		r.cluster.list("api")
+		r.log.reconcile("api", now(), 12*time.Minute)
+		pass(12 * time.Minute)
+		r.cluster.list("api")
+		pass(3 * time.Minute)
+		r.expectFindings("source-blind went-silent!")
+		r.expectState(model.StateHealthy)
+	})
+}
+
+func TestSourceThatFailsInPartStillVouchesForWhatItShows(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		r.log.mu.Lock()
+		r.log.limping, r.log.status.Err = true, errors.New("one selector is refused")
+		r.log.mu.Unlock()
+		r.log.reconcile("api", now(), 12*time.Minute)
+		pass(time.Minute)
+		r.expectFindings("source-blind unreadable!")
+		r.expectState(model.StateHealthy)
+	})
+}
+
+func TestSilentClusterIsOneFindingUntilItIsRetired(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		after := func(d time.Duration, heard ingest.Heard) {
+			r.stop()
+			time.Sleep(d)
+			r.log.set(ingest.Batch{Probe: &ingest.Probe{
+				Window: model.Span{From: model.At(now().Add(-24 * time.Hour)), To: model.At(now())}, Clusters: []ingest.Heard{heard},
+			}})
+			r.start()
+			pass(time.Minute)
+		}
+		start := now()
+		r.log.reconcile("api", start, 12*time.Minute)
+		pass(2 * time.Second)
+		after(time.Hour, ingest.Heard{Latest: start})
+		r.expectFindings("source-blind went-silent!")
+		after(48*time.Hour, ingest.Heard{})
+		r.expectFindings("source-blind went-silent!")
+		after(retireAfter, ingest.Heard{Cluster: "other", Latest: now().Add(retireAfter)})
+		r.expectFindings("source-blind went-silent")
+	})
+}

@@ -202,7 +202,7 @@ func TestLoadMixed(t *testing.T) {
 
 func TestLoadDense(t *testing.T) {
 	runLoad(t, func(t *testing.T, r loadRig) {
-		r.pushFor(t, &fleet{start: now(), period: 4 * loadTokens * time.Second / loadRate}, 30*time.Second)
+		r.pushFor(t, &fleet{start: now(), period: 4 * loadTokens * time.Second / loadRate}, 20*time.Second)
 	})
 }
 

@@ -43,8 +43,6 @@ func operator(cluster, name string, start, end time.Time, period time.Duration, 
 
 // useLoki restarts the service on the real Loki source, after pushing what is already visible.
 func (r *rig) useLoki(opts ingest.LokiOptions, lines []stamped) *lokitest.Server {
-	rules, err := loadRules()
-	must(r.t, err)
 	server := lokitest.New(lokitest.Options{})
 	slices.SortStableFunc(lines, func(a, b stamped) int { return a.visible.Compare(b.visible) })
 	push := func(l stamped) {
@@ -58,9 +56,12 @@ func (r *rig) useLoki(opts ingest.LokiOptions, lines []stamped) *lokitest.Server
 			push(l)
 		}
 	}
-	opts.URL, opts.Transport, opts.Literals, opts.Tenant = "http://127.0.0.1:3100", server, rules.Literals(), cmp.Or(opts.Tenant, "team")
-	r.source, err = ingest.NewLoki(opts)
+	opts.URL, opts.Transport, opts.Tenant = "http://127.0.0.1:3100", server, cmp.Or(opts.Tenant, "team")
+	// The stand-in spends most of a test on a filter of all the rules' literals.
+	opts.Literals = []string{"syncing Token"}
+	source, err := ingest.NewLoki(opts)
 	must(r.t, err)
+	r.source = source
 	r.stop()
 	r.start()
 	return server

@@ -159,6 +159,8 @@ type fakeLog struct {
 	status ingest.Batch
 	// overlap is how many lines a restart delivers again.
 	overlap int
+	// limping makes it deliver in spite of an error.
+	limping bool
 	// hung makes it deliver nothing at all.
 	hung atomic.Bool
 }
@@ -173,7 +175,7 @@ func (l *fakeLog) Run(ctx context.Context, position []byte, sink ingest.Sink) {
 	for ctx.Err() == nil {
 		l.mu.Lock()
 		batch := l.status
-		if batch.Err == nil {
+		if batch.Err == nil || l.limping {
 			batch.Entries, batch.Position, batch.CaughtUp = l.entries[next:], []byte(strconv.Itoa(len(l.entries))), time.Now()
 		}
 		l.mu.Unlock()

@@ -96,7 +96,7 @@ func TestCompactionEmptiesTheLogButWaitsForSources(t *testing.T) {
 	}{
 		"healthy": {ingest.Batch{}, 10 * time.Minute, 5 * time.Minute},
 		"failing": {ingest.Batch{Err: errors.New("connection refused")}, maxOutage, 15 * time.Minute},
-		"backlog": {ingest.Batch{Backlog: model.Span{From: model.At(time.Unix(1, 0))}}, 2 * maxOutage, 0},
+		"backlog": {ingest.Batch{Backlog: model.Span{From: model.At(time.Unix(1, 0))}}, maxOutage + 15*time.Minute, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(t *testing.T, r *rig) {

@@ -13,6 +13,7 @@ import (
 const (
 	// maxClusters bounds the clusters of one source whose silence is noticed.
 	maxClusters = 10_000
+	retireAfter = 7 * 24 * time.Hour
 	// stampSlack is how much earlier than its promise a reconcile may be stamped.
 	stampSlack = 2 * time.Second
 )
@@ -42,6 +43,19 @@ func (h *hearing) note(cluster string, at time.Time) {
 // deaf reports whether no cluster at all has a line in the probe's window.
 func (h *hearing) deaf() bool {
 	return h.probe != nil && h.latest.Before(h.probe.Window.From.Time)
+}
+
+// retired reports whether a cluster that has been silent since the given time is
+// taken to be gone: others have gone on for long, and no probe expects it.
+func (h *hearing) retired(cluster string, since time.Time) bool {
+	return h.latest.Sub(since) > retireAfter &&
+		(h.probe == nil || !slices.ContainsFunc(h.probe.Clusters, func(c ingest.Heard) bool { return c.Cluster == cluster }))
+}
+
+// allTold reports whether each cluster of a source's probe has a spell of its own.
+func (s *Service) allTold(src *source) bool {
+	clusters := src.hearing.probe.Clusters
+	return len(clusters) > 0 && !slices.ContainsFunc(clusters, func(c ingest.Heard) bool { return s.blind.find(src.Name(), true, c.Cluster) == nil })
 }
 
 // listen takes in what a stored reading shows of its source's clusters.
@@ -74,18 +88,16 @@ func (s *Service) judgeClusters(src *source) {
 		if sp.Source != name || !sp.Partial {
 			continue
 		}
-		unlisted := h.probe != nil && sp.Cause == detectors.CauseNoLines &&
-			!slices.ContainsFunc(h.probe.Clusters, func(c ingest.Heard) bool { return c.Cluster == sp.Cluster })
-		if unlisted || !h.clusters[sp.Cluster].Before(sp.Expected.Add(-stampSlack)) {
+		if h.retired(sp.Cluster, sp.Start) || !h.clusters[sp.Cluster].Before(sp.Expected.Add(-stampSlack)) {
 			s.endSpell(sp)
 		}
 	}
 	// A source that cannot be read, or is still catching up, says nothing about its clusters.
-	if now().Sub(s.started) < blindAfter || now().Sub(src.stored.CaughtUp) >= blindAfter || s.blind.find(name, false, "") != nil {
+	if now().Sub(s.started) < blindAfter || now().Sub(src.stored.CaughtUp) >= blindAfter || h.deaf() {
 		return
 	}
 	open := func(cluster string, b detectors.Blindness) {
-		if b.Source, b.Cluster, b.Partial = name, cluster, true; s.blind.find(name, true, cluster) == nil {
+		if b.Source, b.Cluster, b.Partial = name, cluster, true; s.blind.find(name, true, cluster) == nil && !h.retired(cluster, b.Start) {
 			s.blind.hold(b)
 		}
 	}

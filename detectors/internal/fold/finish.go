@@ -139,7 +139,7 @@ func (o *Object) CalmUntil() Instant {
 	if o.Stall != nil || o.Lapse != nil || o.Failures.Loop != nil || o.Bare.Set || o.Passes.Running.Set || o.Passes.Abandoned.Set || c.Read || c.Endangered {
 		return 0
 	}
-	if o.Promise.Pending {
+	if o.awaitsLine() {
 		until = o.Promise.deadline()
 	}
 	if o.Watch.Token != nil {

@@ -80,9 +80,17 @@ func (o *Object) overdue(until Instant, env *Env) *Incident {
 	return in
 }
 
-// Awaited returns when the pending timer was due, if it is overdue at h and its log has not gone on since. Otherwise it returns 0.
+// awaitsLine reports whether the object's latest line is a timer. The log owes
+// another even if the cluster has shown that the reconcile took place.
+func (o *Object) awaitsLine() bool {
+	p := &o.Promise
+	return p.Pending || p.Set && p.Streak > 0 && o.Passes.Finished == p.At && !o.Passes.Running.Set
+}
+
+// Awaited returns when the latest timer was due, if it is overdue at h and its
+// log has not gone on since. Otherwise it returns 0.
 func (o *Object) Awaited(h Horizon) Instant {
-	if p := &o.Promise; p.Pending && h.End > p.deadline() && h.GoesOn < p.due() {
+	if p := &o.Promise; o.awaitsLine() && h.End > p.deadline() && h.GoesOn < p.due() {
 		return p.due()
 	}
 	return 0
