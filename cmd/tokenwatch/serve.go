@@ -12,7 +12,6 @@ import (
 
 	"tokenwatch/internal/httpserver"
 	"tokenwatch/internal/service"
-	"tokenwatch/internal/store"
 )
 
 func newServeCommand() *cobra.Command {
@@ -30,11 +29,15 @@ set --remediate on. A source that fails is reported and tried again.`,
   tokenwatch serve --kubeconfig ~/.kube/config --remediate on`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return serve(cmd.Context(), &flags, slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)))
+			return serve(cmd.Context(), &flags, serveLogger(cmd))
 		},
 	}
 	flags.register(cmd.Flags())
-	return cmd
+	return configurable(cmd, func(warning string) { serveLogger(cmd).Warn(warning) })
+}
+
+func serveLogger(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
 }
 
 func serve(ctx context.Context, flags *serveFlags, log *slog.Logger) (err error) {
@@ -53,7 +56,7 @@ func serve(ctx context.Context, flags *serveFlags, log *slog.Logger) (err error)
 	if err != nil {
 		return err
 	}
-	db, err := store.Open(store.Options{Dir: dir})
+	db, err := openStore(dir, flags.retention, &plan.service)
 	if err != nil {
 		return err
 	}
