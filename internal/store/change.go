@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -86,17 +85,15 @@ func (s *Store) appendBatches(log table, batches []Batch) error {
 		return nil
 	}
 	log.bucket.FillPercent = 1 // Nothing is ever inserted in between.
-	// The bucket's own counter would be the one number that no checksum covers.
-	var sequence uint64
-	if last, _ := log.bucket.Cursor().Last(); last != nil {
-		sequence = binary.BigEndian.Uint64(last)
-	}
 	for _, batch := range batches {
 		value, err := s.codec.packJSON(nil, batch.Events)
 		if err != nil {
 			return err
 		}
-		sequence++
+		sequence, err := log.bucket.NextSequence()
+		if err != nil {
+			return err
+		}
 		if err := log.put(batchKey(sequence, batch.Arrived), value); err != nil {
 			return err
 		}
