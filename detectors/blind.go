@@ -84,14 +84,13 @@ func (t *Tracker) blindSince(source, cluster string) fold.Instant {
 
 // doubt takes back "healthy" from an object that no witness can see.
 func (t *Tracker) doubt(tr *track, view *View, object *model.Object) {
-	o, cluster := tr.folded.Object, tr.key.Subject.Cluster
-	if object.State != model.StateHealthy || o.Credential.Read {
+	if object.State != model.StateHealthy {
 		return
 	}
 	w, _ := tr.lastLine()
 	logged, watched := w.Source != "", tr.isWatched(view)
 	switch {
-	case logged && t.blindSince(w.Source, cluster) == 0 && !slices.Contains(view.Retired, w.Source), watched && !view.WatchBlind:
+	case logged && t.blindSince(w.Source, tr.key.Subject.Cluster) == 0 && !slices.Contains(view.Retired, w.Source), watched && !view.WatchBlind:
 	case logged:
 		object.State, object.Remark = model.StateUnknown, "its log cannot be seen"
 	case view.WatchBlind:

@@ -38,6 +38,7 @@ func (t *Tracker) stillCalm(tr *track, view *View, ev *Evaluation) bool {
 	if max(end, t.latest) >= c.until {
 		return false
 	}
+	tr.folded = folds{} // It is large, and quickly made again.
 	ev.Objects = append(ev.Objects, c.object)
 	object := &ev.Objects[len(ev.Objects)-1]
 	if object.To = end.Time(); len(t.blind)+len(view.Retired) > 0 {
@@ -47,5 +48,5 @@ func (t *Tracker) stillCalm(tr *track, view *View, ev *Evaluation) bool {
 }
 
 func (tr *track) isWatched(view *View) bool {
-	return !view.Watched.IsZero() && tr.key.Subject.Cluster == view.Cluster && tr.folded.Object.Watch.Token != nil
+	return !view.Watched.IsZero() && tr.key.Subject.Cluster == view.Cluster && tr.hasToken
 }

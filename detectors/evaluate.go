@@ -65,8 +65,9 @@ func (t *Tracker) Evaluate(view View) Evaluation {
 		if !t.contextChanged && t.stillCalm(tr, &view, &ev) {
 			continue
 		}
-		if tr.stale || t.contextChanged {
+		if tr.stale || t.contextChanged || tr.folded == (folds{}) {
 			tr.folded, tr.stale = t.fold(tr, len(tr.tail)), false
+			tr.hasToken = tr.folded.Object != nil && tr.folded.Object.Watch.Token != nil
 		}
 		var incidents []fold.Incident
 		switch h := t.horizon(tr, &view); tr.key.Kind {
@@ -141,7 +142,9 @@ func (t *Tracker) evaluateObject(tr *track, h fold.Horizon, view *View, ev *Eval
 	}
 	result.Object.Subject = tr.key.Subject
 	if tr.rememberCalm(&result, view); !o.Deleted {
-		t.doubt(tr, view, &result.Object)
+		if !o.Credential.Read {
+			t.doubt(tr, view, &result.Object)
+		}
 		ev.Objects = append(ev.Objects, result.Object)
 	}
 	for i := range result.Incidents {

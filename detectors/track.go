@@ -16,9 +16,11 @@ type track struct {
 	trackState
 	// tail is the events after the state, in order.
 	tail []entry
-	// folded is the state after the tail, unless stale.
+	// folded is the state after the tail, unless stale or let go.
 	folded folds
 	stale  bool
+	// hasToken means that folded holds what the cluster has shown.
+	hasToken bool
 	// unsaved means that the state has changed since Compact last returned it.
 	unsaved bool
 	// sighted is the sighting last asked for, so that it is asked for once.

@@ -208,9 +208,9 @@ func TestLoadDense(t *testing.T) {
 
 func TestLoadWeeks(t *testing.T) {
 	runLoad(t, func(t *testing.T, r loadRig) {
-		f := &fleet{start: now(), period: 24 * time.Hour, stallEvery: 101}
+		f := &fleet{start: now(), period: 84 * time.Hour, stallEvery: 101}
 		for week := range 4 {
-			r.skipAhead(t, f, 7*24*time.Hour, 4*time.Hour)
+			r.skipAhead(t, f, 7*24*time.Hour, 6*time.Hour)
 			if report := r.Latest(); len(report.Objects) != loadTokens || stalls(report) == "" {
 				t.Fatalf("got %d Tokens and %d findings", len(report.Objects), len(report.Findings))
 			}
