@@ -3,8 +3,13 @@ package model
 // Step is a rung of the repair ladder.
 type Step string
 
-// StepNudge wakes the operator by setting a condition on the Token's status.
-const StepNudge Step = "nudge"
+// The steps; docs/repair.md gives each one's rights and risks.
+const (
+	StepNudge           Step = "nudge"            // wake the operator
+	StepMint            Step = "mint"             // sign a JWT, and write it to the Token's Secret
+	StepRestartOperator Step = "restart-operator" // evict a hung operator's pod
+	StepRestartConsumer Step = "restart-consumer" // evict a pod that holds an expired JWT
+)
 
 // Outcome is how an action ended, or that it has not yet.
 type Outcome string

@@ -46,6 +46,7 @@ const (
 	KindOperatorDown      Kind = "operator-down"
 	KindAPIServerDegraded Kind = "apiserver-degraded"
 	KindSourceBlind       Kind = "source-blind"
+	KindStaleConsumer     Kind = "stale-consumer"
 )
 
 // Cause is why something failed, stated only where the evidence shows it.

@@ -26,6 +26,8 @@ type Instance struct {
 	Connected bool   `json:"connected"`
 	// Remediate is "off", "dry-run" or "on"; always "off" unless Connected.
 	Remediate string `json:"remediate"`
+	// Allow lists the steps beyond nudge that it may take.
+	Allow []Step `json:"allow,omitempty"`
 	// Leading means that it is the one to repair and notify, as a lone instance is.
 	Leading bool `json:"leading"`
 	// Leader names the holder of the Lease; "" if there is none, or no election.

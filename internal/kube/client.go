@@ -29,8 +29,9 @@ var tokens = schema.GroupVersionResource{Group: slinky.Group, Version: slinky.Ve
 
 // Client reads Tokens and sets conditions on them. It is safe for concurrent use.
 type Client struct {
-	tokens dynamic.NamespaceableResourceInterface
-	server string // the address, without credentials
+	dynamic dynamic.Interface
+	tokens  dynamic.NamespaceableResourceInterface
+	server  string // the address, without credentials
 }
 
 // NewClient returns a client. It does not contact the server.
@@ -39,7 +40,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{tokens: client.Resource(tokens), server: server}, nil
+	return &Client{dynamic: client, tokens: client.Resource(tokens), server: server}, nil
 }
 
 // dialDynamic returns a client with its own rate limit, and the server's address without credentials.

@@ -22,8 +22,22 @@ var (
 // request is a call as RBAC sees it. An empty namespace means all.
 type request struct{ verb, resource, namespace string }
 
-// explain turns a client-go error into its cause, and the cure where there is one.
+// explain is [Client.explainAny] for a call about Tokens.
 func (c *Client) explain(err error, r request) error {
+	switch {
+	case apierrors.IsNotFound(err) && namesObject(err):
+		return ErrGone
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("the cluster at %s does not serve %s.%s/%s: install Slinky's Token CRD, or check that this is the right cluster",
+			c.server, slinky.Resource, slinky.Group, slinky.Version)
+	case apierrors.IsConflict(err):
+		return ErrChanged
+	}
+	return c.explainAny(err, Right{Verb: r.verb, Group: slinky.Group, Resource: r.resource, Namespace: r.namespace})
+}
+
+// explainAny turns a client-go error into its cause, and the cure where there is one.
+func (c *Client) explainAny(err error, r Right) error {
 	var (
 		certificate *tls.CertificateVerificationError
 		transport   *url.Error
@@ -32,19 +46,7 @@ func (c *Client) explain(err error, r request) error {
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the API server at %s refused our credentials: renew those in the kubeconfig or service account", c.server)
 	case apierrors.IsForbidden(err):
-		role := "a ClusterRole"
-		if r.namespace != "" {
-			role = "a Role in namespace " + r.namespace
-		}
-		return fmt.Errorf("not allowed to %s %s: bind %s with the rule {apiGroups: [%s], resources: [%s], verbs: [%s]} (%w)",
-			r.verb, r.resource, role, slinky.Group, r.resource, r.verb, err)
-	case apierrors.IsNotFound(err) && namesObject(err):
-		return ErrGone
-	case apierrors.IsNotFound(err):
-		return fmt.Errorf("the cluster at %s does not serve %s.%s/%s: install Slinky's Token CRD, or check that this is the right cluster",
-			c.server, slinky.Resource, slinky.Group, slinky.Version)
-	case apierrors.IsConflict(err):
-		return ErrChanged
+		return fmt.Errorf("%w (%w)", Denied{r}, err)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the API server at %s does not answer", c.server)
 	case errors.As(err, &certificate):
@@ -52,7 +54,7 @@ func (c *Client) explain(err error, r request) error {
 	case errors.As(err, &transport):
 		return fmt.Errorf("cannot reach the API server at %s: %w", c.server, transport.Err)
 	}
-	return fmt.Errorf("the API server at %s failed to %s %s: %w", c.server, r.verb, r.resource, err)
+	return fmt.Errorf("the API server at %s failed to %s %s: %w", c.server, r.Verb, r.Resource, err)
 }
 
 // namesObject tells a missing object from a missing resource: both are 404.

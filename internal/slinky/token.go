@@ -2,6 +2,7 @@
 package slinky
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,7 +31,29 @@ type Token struct {
 	Namespace, Name string
 	ResourceVersion string
 	model.Token
+	Minting
 }
+
+// Minting is what a Token's spec says about making its JWT, with the operator's defaults applied.
+type Minting struct {
+	User string
+	// Key is the signing key, and Secret is where the JWT goes. Either is zero
+	// if the spec does not say enough.
+	Key, Secret SecretRef
+}
+
+// SecretRef names one entry of a Secret.
+type SecretRef struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Key       string `json:"key"`
+}
+
+// String returns namespace/name.
+func (r SecretRef) String() string { return r.Namespace + "/" + r.Name }
+
+// JWTEntry is the entry of a Secret that holds the JWT, unless secretRef names another.
+const JWTEntry = "SLURM_JWT"
 
 // Subject names the Token in the given cluster.
 func (t Token) Subject(cluster string) model.Subject {
@@ -52,6 +75,11 @@ type manifest struct {
 	Spec struct {
 		Lifetime string `json:"lifetime"`
 		Refresh  *bool  `json:"refresh"`
+		Username string `json:"username"`
+		// Key came with v1.1, and wins.
+		Key      SecretRef `json:"jwtKeyRef"`
+		OlderKey SecretRef `json:"jwtHs256KeyRef"`
+		Secret   SecretRef `json:"secretRef"`
 	} `json:"spec"`
 	Status struct {
 		IssuedAt time.Time `json:"issuedAt"`
@@ -84,6 +112,7 @@ func Parse(data []byte) (Token, error) {
 			Deleting: m.Metadata.DeletionTimestamp != nil,
 		},
 	}
+	t.Minting = m.minting()
 	if reason := m.Metadata.Annotations.Paused; reason != nil {
 		if t.Paused = *reason; t.Paused == "" {
 			t.Paused = "no reason given"
@@ -97,4 +126,16 @@ func Parse(data []byte) (Token, error) {
 		t.Lifetime = lifetime
 	}
 	return t, nil
+}
+
+func (m *manifest) minting() Minting {
+	spec, namespace := &m.Spec, m.Metadata.Namespace
+	minting := Minting{User: spec.Username}
+	if key := cmp.Or(spec.Key, spec.OlderKey); key.Name != "" {
+		minting.Key = SecretRef{cmp.Or(key.Namespace, namespace), key.Name, key.Key}
+	}
+	if spec.Secret.Name != "" || spec.Username != "" {
+		minting.Secret = SecretRef{namespace, cmp.Or(spec.Secret.Name, m.Metadata.Name+"-jwt-"+spec.Username), cmp.Or(spec.Secret.Key, JWTEntry)}
+	}
+	return minting
 }

@@ -28,7 +28,7 @@ func TestParse(t *testing.T) {
 			"spec":{"lifetime":"1h30m","refresh":false},"status":{"issuedAt":"2026-08-07T12:01:00Z"}`,
 			Token{"slurm", "api", "7", model.Token{
 				UID: "u1", Lifetime: 90 * time.Minute, Created: noon, IssuedAt: noon.Add(time.Minute), Deleting: true, Paused: "upgrade",
-			}},
+			}, Minting{}},
 		},
 		"the operator's defaults": {
 			`"metadata":{"creationTimestamp":null},"status":{"issuedAt":null}`,
@@ -82,5 +82,21 @@ func TestSubject(t *testing.T) {
 	want := model.Subject{Cluster: "prod", Controller: "token", Namespace: "slurm", Name: "api"}
 	if got := (Token{Namespace: "slurm", Name: "api"}).Subject("prod"); got != want {
 		t.Errorf("got %#v, want %#v", got, want)
+	}
+}
+
+func TestEveryFormOfReference(t *testing.T) {
+	byDefault := SecretRef{"slurm", "api-jwt-root", "SLURM_JWT"}
+	for spec, want := range map[string]Minting{
+		`"jwtHs256KeyRef":{"name":"old","key":"k"}`:                                      {"root", SecretRef{"slurm", "old", "k"}, byDefault},
+		`"jwtHs256KeyRef":{"name":"old","key":"k"},"jwtKeyRef":{"name":"new","key":"n"}`: {"root", SecretRef{"slurm", "new", "n"}, byDefault},
+		`"jwtKeyRef":{"name":"new","key":"n","namespace":"keys"}`:                        {"root", SecretRef{"keys", "new", "n"}, byDefault},
+		`"secretRef":{"name":"mine","key":"jwt","namespace":"ignored"}`:                  {"root", SecretRef{}, SecretRef{"slurm", "mine", "jwt"}},
+		`"secretRef":{"key":"jwt"}`:                                                      {"root", SecretRef{}, SecretRef{"slurm", "api-jwt-root", "jwt"}},
+	} {
+		got, err := Parse(manifestWith(`"metadata":{"namespace":"slurm","name":"api"},"spec":{"username":"root",` + spec + `}`))
+		if err != nil || got.Minting != want {
+			t.Errorf("%s: got %#v, %v", spec, got.Minting, err)
+		}
 	}
 }

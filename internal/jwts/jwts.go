@@ -1,0 +1,111 @@
+// Package jwts reads, verifies and mints JWTs. No error or value that it
+// formats holds any part of a JWT or a key.
+package jwts
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/google/uuid"
+)
+
+// MaxSize is the length of the longest JWT that is read.
+const MaxSize = 64 << 10
+
+// issuer is Slinky's, so that a JWT of ours differs from the operator's in nothing.
+const issuer = "slurm-operator"
+
+// Why a JWT is of no use, apart from its times.
+var (
+	ErrMalformed = errors.New("not a JWT")
+	ErrSignature = errors.New("the key did not sign this JWT")
+	ErrAlgorithm = errors.New("only HMAC signatures can be checked with a shared key")
+)
+
+// Claims are what a JWT says of itself. A time that it lacks is zero.
+type Claims struct {
+	Algorithm, Issuer string
+	// User is Slurm's sun claim, or else username, or else sub.
+	User                         string
+	IssuedAt, NotBefore, Expires time.Time
+}
+
+type wireClaims struct {
+	jwt.RegisteredClaims
+	Sun      string `json:"sun,omitempty"`
+	Username string `json:"username,omitempty"`
+}
+
+// Decode reads a JWT without checking its signature or its times. Blanks around
+// it, and the "SLURM_JWT=" that scontrol prints before it, are ignored.
+func Decode(raw []byte) (Claims, error) {
+	raw = trim(raw)
+	switch {
+	case len(raw) == 0:
+		return Claims{}, fmt.Errorf("%w: it is empty", ErrMalformed)
+	case len(raw) > MaxSize:
+		return Claims{}, fmt.Errorf("%w: it is longer than %d KiB", ErrMalformed, MaxSize>>10)
+	case bytes.Count(raw, []byte(".")) != 2:
+		return Claims{}, fmt.Errorf("%w: it is not three parts joined by dots", ErrMalformed)
+	}
+	var wire wireClaims
+	token, _, err := jwt.NewParser().ParseUnverified(string(raw), &wire)
+	if err != nil && !errors.Is(err, jwt.ErrTokenUnverifiable) {
+		// The library's error may quote the input.
+		return Claims{}, fmt.Errorf("%w: its parts are not JSON and a signature in base64url", ErrMalformed)
+	}
+	c := Claims{Issuer: wire.Issuer, IssuedAt: timeOf(wire.IssuedAt), NotBefore: timeOf(wire.NotBefore), Expires: timeOf(wire.ExpiresAt)}
+	c.Algorithm, _ = token.Header["alg"].(string)
+	for _, user := range []string{wire.Subject, wire.Username, wire.Sun} {
+		if user != "" {
+			c.User = user
+		}
+	}
+	return c, nil
+}
+
+// Verify is [Decode] with a check of the signature against the key's raw bytes.
+// It does not judge the times. The claims are returned even if the check fails.
+func Verify(raw, key []byte) (Claims, error) {
+	c, err := Decode(raw)
+	if err != nil {
+		return c, err
+	}
+	if _, hmac := jwt.GetSigningMethod(c.Algorithm).(*jwt.SigningMethodHMAC); !hmac {
+		return c, ErrAlgorithm
+	}
+	if _, err := jwt.Parse(string(trim(raw)), func(*jwt.Token) (any, error) { return key, nil }, jwt.WithoutClaimsValidation()); err != nil {
+		return c, ErrSignature
+	}
+	return c, nil
+}
+
+// Mint signs a JWT with the claims that Slinky's operator sets.
+func Mint(key []byte, user string, now time.Time, lifetime time.Duration) ([]byte, error) {
+	if len(key) == 0 || user == "" || lifetime <= 0 {
+		return nil, errors.New("a JWT needs a key, a user and a lifetime")
+	}
+	issued := jwt.NewNumericDate(now)
+	signed, err := jwt.NewWithClaims(jwt.SigningMethodHS256, wireClaims{
+		RegisteredClaims: jwt.RegisteredClaims{
+			Issuer: issuer, ID: uuid.NewString(), IssuedAt: issued, NotBefore: issued, ExpiresAt: jwt.NewNumericDate(now.Add(lifetime)),
+		},
+		Sun: user,
+	}).SignedString(key)
+	return []byte(signed), err
+}
+
+func trim(raw []byte) []byte {
+	return bytes.TrimPrefix(bytes.TrimSpace(raw), []byte("SLURM_JWT="))
+}
+
+// timeOf takes a date beyond the reach of a report for no date.
+func timeOf(d *jwt.NumericDate) time.Time {
+	if d == nil || d.Unix() <= 0 || d.Year() > 2200 {
+		return time.Time{}
+	}
+	return d.UTC()
+}
