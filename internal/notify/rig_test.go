@@ -20,10 +20,13 @@ import (
 // endpoint is a server in memory. It records the requests that it accepts.
 type endpoint struct {
 	mu       sync.Mutex
-	fault    func(*http.Request) (*http.Response, error)
+	fault    fault
 	tries    int
 	accepted []request
 }
+
+// fault answers in the server's place.
+type fault func(*http.Request) (*http.Response, error)
 
 type request struct {
 	*http.Request
@@ -46,10 +49,10 @@ func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, err
 }
 
-func (e *endpoint) fail(fault func(*http.Request) (*http.Response, error)) {
+func (e *endpoint) fail(f fault) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.fault = fault
+	e.fault = f
 }
 
 // take returns the requests accepted since the last call.
@@ -66,7 +69,7 @@ func hang(r *http.Request) (*http.Response, error) {
 	return nil, r.Context().Err()
 }
 
-func answer(status int, header http.Header) func(*http.Request) (*http.Response, error) {
+func answer(status int, header http.Header) fault {
 	return func(r *http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(strings.NewReader("cannot POST " + r.URL.Path))}, nil
 	}

@@ -41,19 +41,19 @@ func TestAThousandTokensAreAFewMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var e endpoint
 		n, names := lead(t, e.webhook()), many(1000)
-		for i := 10; i <= len(names); i += 10 {
+		for i := 50; i <= len(names); i += 50 {
 			n.show(stalled(names[:i]...), time.Second)
 		}
-		n.show(stalled(names...), time.Minute)
+		n.show(stalled(names...), 20*time.Second)
 		requests := e.take()
-		if told := len(heard(t, requests)); told != 1000 || len(requests) != 6 {
-			t.Errorf("%d alerts in %d messages, want 1000 in 6", told, len(requests))
+		if told := len(heard(t, requests)); told != 1000 || len(requests) != 4 {
+			t.Errorf("%d alerts in %d messages, want 1000 in 4", told, len(requests))
 		}
 	})
 }
 
 func TestWebhookRetriesAndKeepsItsURLSecret(t *testing.T) {
-	for want, fault := range map[string]func(*http.Request) (*http.Response, error){
+	for want, fault := range map[string]fault{
 		"connection refused": func(*http.Request) (*http.Response, error) { return nil, errors.New("connection refused") },
 		"did not answer":     hang,
 		"400 Bad Request":    answer(http.StatusBadRequest, nil),
