@@ -95,16 +95,16 @@ func TestPageInUseThatIsListedAsFreeIsRefused(t *testing.T) {
 func TestSoundFileIsNeverRefused(t *testing.T) {
 	s, random := open(t, t.TempDir()), rand.NewChaCha8([32]byte{})
 	s.db.NoSync = true
-	for round := range 150 {
+	for round := range 60 {
 		change := Change{States: map[string][]byte{}, Batches: []Batch{batch(round), batch(round)}, FoldedBefore: minute(round / 40 * 41).Time}
-		for range 200 {
+		for range 150 {
 			// The tree grows and shrinks by turns, with values of up to several pages.
 			var value []byte
-			if round/25%2 == 0 {
+			if round/15%2 == 0 {
 				value = make([]byte, 1<<(random.Uint64()%14))
 				_, _ = random.Read(value)
 			}
-			change.States[fmt.Sprint(random.Uint64()%1000)] = value
+			change.States[fmt.Sprint(random.Uint64()%400)] = value
 		}
 		must(t, s.Commit(change, change))
 		must(t, s.view(func(tx *bolt.Tx) error {

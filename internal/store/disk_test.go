@@ -6,11 +6,27 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 )
+
+// inChild runs the test again in a process of its own, and reports whether this
+// is that process. A limit on file size would also hit go test's own records.
+func inChild(t *testing.T) bool {
+	const marker = "STORE_TEST_CHILD"
+	if os.Getenv(marker) != "" {
+		return true
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=2m")
+	cmd.Env = append(os.Environ(), marker+"=1")
+	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+		t.Errorf("%v\n%s", err, out)
+	}
+	return false
+}
 
 // withRoom runs fn while no file of this process can be written beyond size.
 func withRoom(t *testing.T, size uint64, fn func()) {
@@ -29,6 +45,9 @@ func expectAdvice(t *testing.T, err error, advice string) {
 }
 
 func TestFullDiskLosesNothing(t *testing.T) {
+	if !inChild(t) {
+		return
+	}
 	// The first cannot write its pages, and the second cannot grow the file.
 	for _, room := range []uint64{10_000, 100_000} {
 		dir := t.TempDir()
@@ -54,6 +73,9 @@ func TestFullDiskLosesNothing(t *testing.T) {
 }
 
 func TestFirstStartOnAFullDiskCanBeRepeated(t *testing.T) {
+	if !inChild(t) {
+		return
+	}
 	for _, room := range []uint64{0, 5000, 9000, 20_000} {
 		dir := t.TempDir()
 		withRoom(t, room, func() {
