@@ -18,7 +18,7 @@ type View struct {
 	Now time.Time
 	// CaughtUp has, for each source, when it had last delivered all that there was.
 	CaughtUp map[string]time.Time
-	// Opened has, for each source, when its first catching up of this run arrived.
+	// Opened has, for each source, when its first catching up of this run arrived, or until then when the run began.
 	Opened map[string]time.Time
 	// Retired names the sources that are no longer read.
 	Retired []string

@@ -137,6 +137,8 @@ func TestOldLogIsNotBlindAndItsLastStallShowsAtOnce(t *testing.T) {
 		r.log.reconcile("other", now().Add(-time.Hour), 12*time.Minute)
 		pass(600 * time.Millisecond)
 		r.expectState(model.StateExpired)
+		r.crash()
+		r.expectState(model.StateExpired)
 		pass(5 * time.Minute)
 		r.expectFindings("stalled-refresh api!")
 	})

@@ -75,12 +75,12 @@ func (s *Service) gather(group ...request) []request {
 func (s *Service) evaluate() *model.Report {
 	view := detectors.View{Now: now(), CaughtUp: map[string]time.Time{}, Opened: map[string]time.Time{}, Cluster: s.opts.Cluster}
 	for name, stored := range s.past {
-		if view.CaughtUp[name] = stored.CaughtUp; !s.follows(name) {
+		if view.CaughtUp[name], view.Opened[name] = stored.CaughtUp, s.started; !s.follows(name) {
 			view.Retired = append(view.Retired, name)
 		}
 	}
 	for _, src := range s.sources {
-		view.CaughtUp[src.Name()], view.Opened[src.Name()] = src.stored.CaughtUp, src.opened
+		view.CaughtUp[src.Name()], view.Opened[src.Name()] = src.stored.CaughtUp, later(src.opened, s.started)
 		if src.hasBacklog() {
 			view.Backlog = append(view.Backlog, src.backlog)
 		}

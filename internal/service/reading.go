@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,8 @@ const (
 	maxAhead = 10 * time.Minute
 	// maxGaps is how many of a source's latest gaps are kept.
 	maxGaps = 100
+	// backlogRecord, with a source's name, names the stored JSON of its backlog.
+	backlogRecord = "backlog/"
 )
 
 // reading is a source's batch, and what decoding it showed.
@@ -148,6 +151,23 @@ func (r *reading) advance() store.Source {
 		}
 	}
 	return next
+}
+
+// recordBacklog adds the source's backlog to change, and reports whether it has
+// moved. A restart that forgot it would take the unread span for a silence.
+func (r *reading) recordBacklog(change *store.Change) bool {
+	if r.batch.Backlog == r.source.backlog {
+		return false
+	}
+	if change.Records == nil {
+		change.Records = map[string][]byte{}
+	}
+	var data []byte
+	if r.batch.Backlog != (model.Span{}) {
+		data, _ = json.Marshal(r.batch.Backlog) // A span always encodes.
+	}
+	change.Records[backlogRecord+r.source.Name()] = data
+	return true
 }
 
 // earlier returns the earlier time that is not zero.

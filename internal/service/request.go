@@ -43,7 +43,7 @@ func (s *Service) handle(group []request) {
 		default:
 			r.reading.events, r.reading.tooOld = len(r.events), s.tracker.TooOld(r.events)
 			change.Sources = append(change.Sources, r.reading.advance())
-			urgent = urgent || len(r.reading.batch.Gaps) > 0
+			urgent = r.reading.recordBacklog(&change) || urgent || len(r.reading.batch.Gaps) > 0
 		}
 	}
 	batch := store.Batch{Arrived: now(), Events: s.tracker.Fresh(events)}

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"time"
@@ -60,7 +61,13 @@ func (s *Service) restoreSources() (err error) {
 		names[name] = true
 		stored := s.past[name]
 		stored.Name = name
-		s.sources = append(s.sources, &source{Source: src, stored: stored, health: health{log: s.opts.Logger.With("source", name)}})
+		var backlog model.Span
+		if data, err := s.opts.Store.Record(backlogRecord + name); err != nil {
+			return err
+		} else if data != nil && json.Unmarshal(data, &backlog) != nil {
+			return fmt.Errorf("store: %w (the backlog of %s cannot be read)", store.ErrFormat, name)
+		}
+		s.sources = append(s.sources, &source{Source: src, stored: stored, backlog: backlog, health: health{log: s.opts.Logger.With("source", name)}})
 	}
 	return nil
 }

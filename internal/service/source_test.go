@@ -120,3 +120,20 @@ func TestFailingWatchIsAFailingSourceAndBlamesNoToken(t *testing.T) {
 		}
 	})
 }
+
+func TestRestartDuringABacklogDoesNotTakeItForASilence(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		old := now().Add(-24 * time.Hour)
+		r.log.set(ingest.Batch{Backlog: model.Span{From: model.At(old), To: model.At(now().Add(-time.Minute))}})
+		r.log.reconcile("api", old, 0)
+		r.log.reconcile("api", now(), 12*time.Minute)
+		pass(time.Minute)
+		r.expectFindings()
+		r.crash()
+		r.expectFindings()
+		r.log.set(ingest.Batch{})
+		pass(2 * time.Second)
+		r.crash()
+		r.expectFindings("stalled-refresh api")
+	})
+}
