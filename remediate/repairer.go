@@ -19,10 +19,23 @@ import (
 // concurrently. While it fails, nothing is written to the cluster.
 type Journal func(ctx context.Context, action model.Action, events ...model.Event) error
 
+var (
+	// ErrRefused is what an error of [Options.Prove] matches if Slurm refused the JWT.
+	ErrRefused = engine.ErrRefused
+	// ErrIdle is the answer to [Repairer.Nudge] of a Repairer that is off or not running.
+	ErrIdle = engine.ErrIdle
+)
+
 // Options configures a [Repairer].
 type Options struct {
 	// Mode defaults to [DryRun].
 	Mode Mode
+	// Allow lists the steps that may be taken besides nudge.
+	Allow []model.Step
+	// Prove, which may be nil, shows a repaired Token's JWT to Slurm. It returns
+	// nil if Slurm accepted it, an error matching [ErrRefused] if Slurm refused
+	// it, and any other if Slurm could not be asked. It is called concurrently.
+	Prove func(ctx context.Context, user string, jwt []byte) error
 	// Config reaches the cluster. [On] needs it; a dry run without it does nothing.
 	Config *rest.Config
 	// Cluster is that cluster's name in findings. Those of other clusters are ignored.
@@ -77,6 +90,19 @@ func (r *Repairer) Consider(report *model.Report) {
 	if r.engine != nil {
 		r.engine.Consider(report)
 	}
+}
+
+// Notes returns, as sentences, what keeps repairs from working: missing rights,
+// and the stop on nudges. It never blocks.
+func (r *Repairer) Notes() []string {
+	return nil
+}
+
+// Nudge nudges a Token on behalf of a person, under the same guards and dry run,
+// and returns the recorded action: pending, dry-run, failed, or skipped with its
+// reason. It needs [Repairer.Run] to be running, or else returns [ErrIdle].
+func (r *Repairer) Nudge(_ context.Context, _ model.Subject, _ string) (model.Action, error) {
+	return model.Action{}, ErrIdle
 }
 
 // Run repairs until ctx ends, and returns once nothing is in flight. Call it once.

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"tokenwatch/internal/httpserver"
-	"tokenwatch/remediate"
 )
 
 // serveFlags are the flags of serve.
@@ -22,9 +21,10 @@ type serveFlags struct {
 	follow []string
 	direct directFlags
 
-	kubeconfig, context, remediate string
-	namespaces                     []string
+	kubeconfig, context string
+	namespaces          []string
 
+	repair repairFlags
 	leader leaderFlags
 	notify notifyFlags
 
@@ -43,7 +43,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "watch the cluster in this `file` (default: the pod's own cluster, else none)")
 	flags.StringVar(&f.context, "context", "", "`name` of the kubeconfig's context (default: its current one)")
 	flags.StringSliceVar(&f.namespaces, "namespace", nil, "watch and repair only the namespace of this `name` (repeatable; default: all)")
-	flags.StringVar(&f.remediate, "remediate", string(remediate.DryRun), "repair `mode`: off, dry-run or on")
+	f.repair.register(flags)
 	f.leader.register(flags)
 	f.notify.register(flags)
 

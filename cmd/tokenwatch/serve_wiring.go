@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"sync/atomic"
 
 	"tokenwatch/ingest"
 	"tokenwatch/internal/analysis"
@@ -27,7 +28,9 @@ type servePlan struct {
 	service  service.Options
 	// repair has no Config where there is no cluster.
 	repair remediate.Options
-	web    web.Options
+	// repairer is that of the latest term, or nil. It answers [remediate.ErrIdle] once that is over.
+	repairer atomic.Pointer[remediate.Repairer]
+	web      web.Options
 	// metrics has what the notifier shares with them.
 	metrics metrics.Options
 	// duties make the work that only the leader does, afresh for each of its terms.
@@ -55,8 +58,8 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 		repair:   remediate.Options{Cluster: logs.Cluster, Namespaces: f.namespaces, Actor: f.leader.identity(), Logger: log},
 		web:      web.Options{Version: version, Logger: log},
 	}
-	if p.repair.Mode, err = remediate.ParseMode(f.remediate); err != nil {
-		return nil, fmt.Errorf("--remediate: %w", err)
+	if err := f.repair.fill(&p.repair); err != nil {
+		return nil, err
 	}
 	if p.web.AuthToken, err = f.authToken(); err != nil {
 		return nil, err
@@ -88,6 +91,10 @@ func (p *servePlan) describe(r *model.Report) {
 	r.Instance = &model.Instance{Name: p.repair.Actor, Cluster: p.service.Cluster, Remediate: string(remediate.Off), Leading: true}
 	if p.repair.Config != nil {
 		r.Instance.Connected, r.Instance.Remediate = true, string(p.repair.Mode)
+		r.Instance.Allow = p.repair.Allow
+	}
+	if repairer := p.repairer.Load(); repairer != nil {
+		r.Notes = append(r.Notes, repairer.Notes()...)
 	}
 }
 
@@ -114,6 +121,8 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 		return err
 	case p.repair.Mode == remediate.On:
 		return fmt.Errorf("--remediate on: %w", err)
+	case len(p.repair.Allow) > 0:
+		return fmt.Errorf("--allow: %w", err)
 	case len(f.namespaces) > 0:
 		return fmt.Errorf("--namespace: %w", err)
 	default:
@@ -131,7 +140,9 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 	p.duties = append(p.duties, func(live *service.Service) (duty, error) {
 		opts := p.repair
 		opts.Journal, opts.History = live.Journal, live.Latest().Actions
-		return remediate.New(opts)
+		repairer, err := remediate.New(opts)
+		p.repairer.Store(repairer)
+		return repairer, err
 	})
 	return nil
 }
