@@ -1,0 +1,189 @@
+package slurmrest
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+const (
+	secret   = "header.payload.signature"
+	accepted = `{"statistics":{"jobs_running":0},"errors":[]}`
+)
+
+var errNoVerdict = errors.New("no verdict")
+
+func kind(err error) error {
+	for _, known := range []error{nil, ErrRefused, ErrControllerDown, ErrRefusedOrDown} {
+		if errors.Is(err, known) {
+			return known
+		}
+	}
+	return errNoVerdict
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) *Client {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	client, err := New(server.URL, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+func answer(status int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}
+}
+
+func TestEachAnswerHasItsVerdictAndNoneRepeatsTheJWT(t *testing.T) {
+	failure := func(number int) string {
+		return fmt.Sprintf(`{"statistics":{},"errors":[{"error_number":%d,"error":%q}]}`, number, secret)
+	}
+	for _, c := range []struct {
+		name    string
+		handler http.HandlerFunc
+		want    error
+		says    string
+	}{
+		{"accepted", answer(200, accepted), nil, ""},
+		{"refused", answer(511, failure(1007)), ErrRefused, "the Token's key"},
+		{"refused before 24.11", answer(500, failure(1007)), ErrRefused, "status 500"},
+		{"slurmctld down", answer(502, failure(1800)), ErrControllerDown, "1800"},
+		{"22.05", answer(500, failure(-1)), ErrRefusedOrDown, "both alike"},
+		{"an error under 200", answer(200, failure(2002)), errNoVerdict, "2002"},
+		{"a proxy's 502", answer(502, "Bad Gateway "+secret), errNoVerdict, "proxy"},
+		{"a captive portal's 511", answer(511, "<html>"), errNoVerdict, "proxy"},
+		{"another server's 200", answer(200, `{"ok":true}`), errNoVerdict, "check the URL"},
+		{"a cut reply", answer(200, accepted[:20]), errNoVerdict, "check the URL"},
+		{"no JWT plugin", answer(401, "Authentication failure"), errNoVerdict, "rest_auth/jwt"},
+		{"no API", answer(404, secret), errNoVerdict, "v0.0.37 to v0.0.45"},
+		{"an echo", func(w http.ResponseWriter, _ *http.Request) {
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			fmt.Fprintf(conn, "%s\r\n\r\n", secret)
+			conn.Close()
+		}, errNoVerdict, "whole HTTP reply"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			err := serve(t, c.handler).Check(t.Context(), "slurm", []byte(secret))
+			if said := fmt.Sprint(err); !errors.Is(kind(err), c.want) || !strings.Contains(said, c.says) || strings.Contains(said, secret) {
+				t.Errorf("got %v, want %v with %q", err, c.want, c.says)
+			}
+		})
+	}
+}
+
+func TestCapturedAnswers(t *testing.T) {
+	paths, _ := filepath.Glob("../../../shared/logs/captures/slurm/*/http.json")
+	if len(paths) == 0 {
+		t.Skip("the captures in ../shared are absent")
+	}
+	for _, path := range paths {
+		var cases map[string]struct {
+			Diag struct {
+				Path, Body string
+				Status     int
+			}
+		}
+		data, err := os.ReadFile(path)
+		if err = errors.Join(err, json.Unmarshal(data, &cases)); err != nil {
+			t.Fatal(err)
+		}
+		refused, down := ErrRefused, ErrControllerDown
+		if strings.Contains(path, "22.05") {
+			refused, down = ErrRefusedOrDown, ErrRefusedOrDown
+		}
+		for name, want := range map[string]error{
+			"valid": nil, "self-signed": nil, "unknown-user": nil, "no-token": errNoVerdict,
+			"expired": refused, "wrong-key": refused, "garbage": refused, "slurmctld-down": down,
+		} {
+			diag, mux := cases[name].Diag, http.NewServeMux()
+			mux.Handle(diag.Path, answer(diag.Status, diag.Body))
+			if err := serve(t, mux.ServeHTTP).Check(t.Context(), "slurm", []byte(secret)); !errors.Is(kind(err), want) {
+				t.Errorf("%s, %s: got %v, want %v", path, name, err, want)
+			}
+		}
+	}
+}
+
+func TestTheVersionIsFoundOnceAndAgainAfterAnUpgrade(t *testing.T) {
+	var version, requests atomic.Int32
+	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		switch {
+		case r.Header.Get("X-SLURM-USER-TOKEN") != secret || r.Header.Get("X-SLURM-USER-NAME") != "alice":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path != fmt.Sprintf("/slurm/v0.0.%d/diag/", version.Load()):
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			fmt.Fprint(w, accepted)
+		}
+	})
+	for v := int32(37); v <= 45; v++ {
+		version.Store(v)
+		for range 2 {
+			requests.Store(0)
+			if err := client.Check(t.Context(), "alice", []byte(secret+"\n")); err != nil {
+				t.Fatalf("v0.0.%d: %v", v, err)
+			}
+		}
+		if n := requests.Load(); n != 1 {
+			t.Errorf("the second check of v0.0.%d made %d requests", v, n)
+		}
+	}
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the JWT went to another address") })
+	client := serve(t, http.RedirectHandler(elsewhere.base.String(), http.StatusTemporaryRedirect).ServeHTTP)
+	if err := client.Check(t.Context(), "slurm", []byte(secret)); err == nil || !strings.Contains(err.Error(), "redirect") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSilenceIsExplained(t *testing.T) {
+	server := httptest.NewUnstartedServer(answer(200, accepted))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	roots := x509.NewCertPool()
+	roots.AddCert(server.Certificate())
+	expect := func(ctx context.Context, roots *x509.CertPool, jwt, want string) {
+		t.Helper()
+		client, _ := New(server.URL, roots)
+		if got := fmt.Sprint(client.Check(ctx, "slurm", []byte(jwt))); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %q", got, want)
+		}
+	}
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	expect(t.Context(), roots, secret, "<nil>")
+	expect(t.Context(), x509.NewCertPool(), secret, "certificate is not trusted")
+	expect(t.Context(), roots, "a\r\nb", "does not fit in a header")
+	expect(late, roots, secret, "took too long")
+	server.Close()
+	expect(t.Context(), roots, secret, "refused")
+}
+
+func TestBadAddressesAreRefusedWithoutBeingQuoted(t *testing.T) {
+	for _, address := range []string{"", "hunter2:6820", "unix:///hunter2", "http://", "http://u:hunter2@h", "http://h?t=hunter2", "http://h/slurm/v0.0.44/diag"} {
+		if _, err := New(address, nil); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v", address, err)
+		}
+	}
+}
