@@ -1,13 +1,10 @@
 package service
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
 	"tokenwatch/detectors"
-	"tokenwatch/internal/store"
 	"tokenwatch/model"
 )
 
@@ -35,14 +32,11 @@ type blindness struct {
 }
 
 func (s *Service) restoreBlindness() error {
-	data, err := s.opts.Store.Record(blindRecord)
-	if data == nil {
-		return err
+	err := s.restoreRecord(blindRecord, &s.blind.spells)
+	if err == nil && slices.Contains(s.blind.spells, nil) {
+		return unreadable(blindRecord)
 	}
-	if err := json.Unmarshal(data, &s.blind.spells); err != nil || slices.Contains(s.blind.spells, nil) {
-		return fmt.Errorf("store: %w (%s cannot be read)", store.ErrFormat, blindRecord)
-	}
-	return nil
+	return err
 }
 
 // find returns the open spell of a whole source, or if partial of one of its clusters.
@@ -93,9 +87,12 @@ func (s *Service) judgeSight() {
 	if s.watch != nil {
 		s.judgeWatch()
 	}
+	for _, j := range s.jwts {
+		s.judgeJWT(j)
+	}
 	b := &s.blind
 	for _, sp := range slices.Clone(b.spells) {
-		if sp.Watch && s.watch == nil || !sp.Watch && !s.follows(sp.Source) {
+		if sp.Watch && s.watch == nil || !sp.Watch && !s.follows(sp.Source) && !s.watchesJWT(sp.Source) {
 			s.endSpell(sp)
 		}
 	}
@@ -105,10 +102,8 @@ func (s *Service) judgeSight() {
 	b.spells = slices.DeleteFunc(b.spells, func(sp *spell) bool {
 		return !sp.End.IsZero() && (!sp.Partial || sp.wasLateness() || now().Sub(sp.End) > silenceKept)
 	})
-	data, _ := json.Marshal(b.spells) // Its times are our own, or were checked to be plausible.
-	s.ledger.oweRecord(blindRecord, data)
 	b.changed = false
-	_ = s.ledger.commit() // The ledger reports a failure, and tries again.
+	s.saveRecord(blindRecord, b.spells)
 }
 
 func (s *Service) follows(name string) bool {
@@ -128,9 +123,7 @@ func (s *Service) endSpell(sp *spell) {
 	if sp.End, s.blind.changed = later(now(), sp.Start), true; sp.wasLateness() {
 		return
 	}
-	finding := sp.Finding(sp.End)
-	s.ledger.oweFinding(finding)
-	s.history.findings.put(finding)
+	s.file(sp.Finding(sp.End))
 }
 
 // judgeSource judges a source as a whole. After a restart its spell stays as it

@@ -86,9 +86,10 @@ func (s *Service) evaluate() *model.Report {
 		}
 	}
 	if s.watch != nil {
-		view.Watched = s.watch.poll()
+		view.Watched, view.WatchedIn = s.watch.poll(), s.watch.Namespaces()
 	}
 	s.judgeSight()
+	s.judgeOutside()
 	view.Blind, view.WatchBlind = s.blind.list(), s.blind.find(watchName, false, "") != nil
 	evaluation := s.tracker.Evaluate(view)
 	s.unkept = evaluation.Unkept

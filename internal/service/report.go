@@ -26,7 +26,7 @@ type snapshot struct {
 func (s *Service) publish(evaluation detectors.Evaluation) *model.Report {
 	next := &snapshot{
 		report:   model.NewReport(),
-		findings: merge(findingKey, s.history.findings.items, append(evaluation.Findings, s.blind.findings()...)),
+		findings: merge(findingKey, s.history.findings.items, slices.Concat(evaluation.Findings, s.blind.findings(), s.outside)),
 		storeErr: s.ledger.err,
 	}
 	r := next.report
@@ -46,6 +46,9 @@ func (s *Service) publish(evaluation detectors.Evaluation) *model.Report {
 	}
 	if s.watch != nil {
 		r.Sources = append(r.Sources, s.watch.describe())
+	}
+	for _, j := range s.jwts {
+		r.Sources = append(r.Sources, j.describe())
 	}
 	for _, annotate := range s.opts.Annotators {
 		annotate(r)

@@ -22,6 +22,7 @@ import (
 
 	"tokenwatch/detectors"
 	"tokenwatch/ingest"
+	"tokenwatch/internal/jwtwatch"
 	"tokenwatch/internal/store"
 	"tokenwatch/model"
 )
@@ -46,6 +47,8 @@ type Options struct {
 	Sources []ingest.Source
 	// Watch is the Token watch; nil if there is no cluster.
 	Watch Watch
+	// JWTs are the Secrets and files to watch. Those of earlier runs that are not among them are dropped.
+	JWTs []*jwtwatch.Watch
 	// Cluster names the watched cluster, and that of lines which name none.
 	Cluster string
 	// Zone and Year are for stamps that lack them.
@@ -54,6 +57,8 @@ type Options struct {
 	// Annotators complete each report before it is published, with its Instance
 	// or with notes. They must not block, and may only append to its lists.
 	Annotators []func(*model.Report)
+	// Finders add the findings that come from neither logs nor the Token watch.
+	Finders map[model.Kind]Finder
 	// Logger hears of failing log sources and a failing store; it may be nil.
 	Logger *slog.Logger
 }
@@ -72,9 +77,12 @@ type Service struct {
 	// past are the sources of earlier runs, some of which may be gone.
 	past    map[string]store.Source
 	watch   *watch
+	jwts    []*jwt
 	history history
 	started time.Time
 	blind   blindness
+	// outside are the open findings of the finders.
+	outside []model.Finding
 	// unkept is from the latest evaluation.
 	unkept map[detectors.Feed]detectors.Unkept
 }
@@ -90,7 +98,7 @@ func New(opts Options) (*Service, error) {
 		tracker:  detectors.NewTracker(opts.Rules),
 		ledger:   &ledger{store: opts.Store, log: opts.Logger},
 	}
-	for _, restore := range []func() error{s.restoreSources, s.restoreWatch, s.restoreBlindness, s.restoreTracker, s.restoreHistory} {
+	for _, restore := range []func() error{s.restoreSources, s.restoreWatch, s.restoreBlindness, s.restoreOutside, s.restoreTracker, s.restoreJWTs, s.restoreHistory} {
 		if err := restore(); err != nil {
 			return nil, err
 		}
@@ -131,6 +139,9 @@ func (s *Service) Run(ctx context.Context, hooks Hooks) {
 	}
 	if s.watch != nil {
 		workers.Go(func() { s.runWatch(ctx) })
+	}
+	for _, j := range s.jwts {
+		workers.Go(func() { s.runJWT(ctx, j) })
 	}
 	for _, work := range hooks.Workers {
 		workers.Go(func() { work(ctx) })

@@ -1,0 +1,162 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"tokenwatch/internal/slinky"
+)
+
+// Errors of an eviction that surely did not happen.
+var (
+	ErrPodChanged = errors.New("the pod changed or went after it was read")
+	ErrNotNow     = errors.New("the API server refuses the eviction for now")
+)
+
+// ListPods is the right to list a namespace's pods.
+func ListPods(namespace string) Right {
+	return Right{Verb: "list", Resource: "pods", Namespace: namespace}
+}
+
+// EvictPods is the right to evict a namespace's pods.
+func EvictPods(namespace string) Right {
+	return Right{Verb: "create", Resource: "pods/eviction", Namespace: namespace}
+}
+
+// PodClient is a [Client] that also lists and evicts pods.
+type PodClient struct {
+	*Client
+	// rest is used directly since the dynamic client repeats a write that was
+	// answered with 429, and makes a map of every field of every pod.
+	rest *rest.RESTClient
+}
+
+// NewPodClient returns a client. It does not contact the server.
+func NewPodClient(config *rest.Config) (*PodClient, error) {
+	client, err := NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	config = dynamic.ConfigFor(config)
+	config.UserAgent, config.QPS, config.Burst, config.Timeout = agent, qps, burst, 0
+	direct, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
+	}
+	return &PodClient{client, direct}, nil
+}
+
+// ReadableTokens lists the Tokens of a namespace, or of all, without those that cannot be understood.
+func (c *PodClient) ReadableTokens(ctx context.Context, namespace string) ([]slinky.Token, error) {
+	readings, _, err := c.list(ctx, namespace)
+	var tokens []slinky.Token
+	for _, r := range readings {
+		if r.err == nil {
+			tokens = append(tokens, r.token)
+		}
+	}
+	return tokens, err
+}
+
+// Pods lists the pods of one namespace that match a label selector and have not ended.
+func (c *PodClient) Pods(ctx context.Context, namespace, selector string) ([]Pod, error) {
+	var pods []Pod
+	for next := ""; ; {
+		result := c.rest.Get().AbsPath("/api/v1").Namespace(namespace).Resource("pods").Timeout(pageTimeout).
+			Param("labelSelector", selector).Param("fieldSelector", "status.phase!=Succeeded,status.phase!=Failed").
+			Param("limit", strconv.Itoa(pageSize)).Param("continue", next).Do(ctx)
+		if err := result.Error(); err != nil {
+			return nil, c.explainAny(err, ListPods(namespace))
+		}
+		data, _ := result.Raw()
+		var page struct {
+			Metadata metav1.ListMeta
+			Items    []podManifest
+		}
+		if err := json.Unmarshal(data, &page); err != nil {
+			return nil, c.explainAny(err, ListPods(namespace))
+		}
+		for i := range page.Items {
+			pods = append(pods, page.Items[i].pod())
+		}
+		if next = page.Metadata.Continue; next == "" {
+			return pods, nil
+		}
+	}
+}
+
+// Evict asks once for the eviction of the pod exactly as it was read. After
+// [ErrPodChanged], [ErrNotNow] or [Denied] nothing has happened; after any
+// other error it may have.
+func (c *PodClient) Evict(ctx context.Context, pod Pod) error {
+	if pod.UID == "" || pod.ResourceVersion == "" {
+		return errors.New("refusing to evict a pod whose identity is unknown")
+	}
+	body, _ := json.Marshal(map[string]any{ // Strings always encode.
+		"apiVersion":    "policy/v1",
+		"kind":          "Eviction",
+		"metadata":      map[string]string{"namespace": pod.Namespace, "name": pod.Name},
+		"deleteOptions": map[string]any{"preconditions": map[string]string{"uid": pod.UID, "resourceVersion": pod.ResourceVersion}},
+	})
+	err := c.rest.Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		SetHeader("Content-Type", "application/json").Body(body).MaxRetries(0).Do(ctx).Error()
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		return ErrPodChanged
+	case apierrors.IsTooManyRequests(err):
+		why := err.Error()
+		if budget, ok := apierrors.StatusCause(err, "DisruptionBudget"); ok {
+			why = budget.Message
+		}
+		return fmt.Errorf("%w (%s)", ErrNotNow, strings.TrimSuffix(why, "."))
+	}
+	return c.explainAny(err, EvictPods(pod.Namespace))
+}
+
+// Replicas returns how many pods the pod's controller wants. It returns 0 where
+// that cannot be known: the right to read the controller is optional.
+func (c *PodClient) Replicas(ctx context.Context, pod Pod) (int, error) {
+	field := []string{"spec", "replicas"}
+	switch pod.Owner.APIVersion + " " + pod.Owner.Kind {
+	case "apps/v1 ReplicaSet", "apps/v1 StatefulSet":
+	case "apps/v1 DaemonSet":
+		field = []string{"status", "desiredNumberScheduled"}
+	default:
+		return 0, nil
+	}
+	resource := schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: strings.ToLower(pod.Owner.Kind) + "s"}
+	owner, err := c.dynamic.Resource(resource).Namespace(pod.Namespace).Get(ctx, pod.Owner.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
+		return 0, nil
+	case err != nil:
+		return 0, c.explainAny(err, Right{Verb: "get", Group: resource.Group, Resource: resource.Resource, Namespace: pod.Namespace})
+	}
+	replicas, _, _ := unstructured.NestedInt64(owner.Object, field...)
+	return int(replicas), nil
+}
+
+// ReadLease reads somebody else's Lease. One that does not exist is zero.
+func (c *PodClient) ReadLease(ctx context.Context, namespace, name string) (LeaseRecord, error) {
+	object, err := c.dynamic.Resource(leaseResource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return LeaseRecord{}, nil
+	case err != nil:
+		return LeaseRecord{}, c.explainAny(err, Right{Verb: "get", Group: leaseResource.Group, Resource: leaseResource.Resource, Namespace: namespace, Name: name})
+	}
+	return leaseRecord(object), nil
+}
