@@ -149,6 +149,9 @@ func (x *causeIndex) causesOf(f *model.Finding) (causes []*model.Finding) {
 		if f.Kind == model.KindStalledRefresh && slices.Contains(f.Witnesses, model.WitnessLog) {
 			break // the operator was at work, and lost the timer
 		}
+		if f.Subject.IsWatchedJWT() {
+			break // no operator is known to renew it
+		}
 		onset := widen(model.Span{From: f.Start, To: f.Start}, clockSlack, clockSlack)
 		pick(x.exits, func(c *model.Finding) bool { return onset.Overlaps(c.Span()) })
 		pick(x.loops, func(c *model.Finding) bool { return c.Subject == f.Subject && seen.Overlaps(c.Span()) })

@@ -86,6 +86,9 @@ func (t *Tracker) TooOld(events []model.Event) (n int) {
 }
 
 func (t *Tracker) wants(key fold.Track, e *entry, id uint64) bool {
+	if e.Kind.Reconcile() && key.Subject.IsWatchedJWT() {
+		return false // no log line may hide or revive what is read from its place
+	}
 	tr := t.tracks[key]
 	return e.Kind != 0 && e.At != 0 && t.known[id] == 0 && (tr == nil || e.At.Second() > tr.Through)
 }

@@ -17,9 +17,9 @@ type Subject struct {
 // TokenController is the Controller of every Slinky Token.
 const TokenController = "token"
 
-// HoldsSlurmJWT reports whether s is a Token, or the operator's own Slurm client.
+// HoldsSlurmJWT reports whether s is a Token, the operator's own Slurm client, or a watched JWT.
 func (s Subject) HoldsSlurmJWT() bool {
-	return s.Controller == TokenController || s.Controller == "slurmclient-controller"
+	return s.Controller == TokenController || s.Controller == "slurmclient-controller" || s.IsWatchedJWT()
 }
 
 // String returns namespace/name, or as much of it as is known, or else the controller.

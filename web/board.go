@@ -135,7 +135,7 @@ func (b *board) Table(tokens bool) table {
 	search := strings.ToLower(b.Search)
 	var matches []*view.Story
 	for _, s := range b.Stories {
-		if (s.Controller == model.TokenController) == tokens {
+		if (s.IsTokenResource() || s.IsWatchedJWT()) == tokens {
 			t.Total++
 			if search == "" || strings.Contains(strings.ToLower(s.Title()), search) {
 				matches = append(matches, s)

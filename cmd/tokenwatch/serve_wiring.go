@@ -35,6 +35,8 @@ type servePlan struct {
 	metrics metrics.Options
 	// duties make the work that only the leader does, afresh for each of its terms.
 	duties []func(*service.Service) (duty, error)
+	// notifier is nil if there is nobody to tell.
+	notifier func() duty
 	// elector is nil without --leader-elect.
 	elector *leader.Elector
 }
@@ -71,6 +73,9 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 		return nil, err
 	}
 	if err := f.planCluster(p, log); err != nil {
+		return nil, err
+	}
+	if err := f.beyond.plan(p); err != nil {
 		return nil, err
 	}
 	if err := f.direct.plan(p, f.loki.since, log); err != nil {
@@ -130,7 +135,7 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 	}
 	// Otherwise the logs and the watch would name each Token differently, and never meet.
 	if (f.loki.clusterLabel != "" || f.loki.namesClusters()) && p.service.Cluster == "" {
-		return errors.New("--loki-cluster-label needs --cluster-name, to say which of those clusters is the one watched")
+		return errors.New("the logs name their clusters (--loki-cluster-label, or cluster or cluster-label in --loki), so give --cluster-name to say which of them is the one watched")
 	}
 	watch, err := kube.NewWatch(kube.WatchOptions{Config: config, Cluster: p.service.Cluster, Namespaces: f.namespaces, Logger: log})
 	if err != nil {

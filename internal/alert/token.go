@@ -17,6 +17,9 @@ const (
 
 // ofObject returns the alert about an object's credential, if one is due.
 func (e *evaluation) ofObject(o *model.Object) (Alert, bool) {
+	if o.IsWatchedJWT() {
+		return e.ofWatchedJWT(o)
+	}
 	troubled := o.State == model.StateStalled || o.State == model.StateFailing || o.State == model.StateExpired
 	// An expired object has a remark only if it is paused, or not meant to refresh.
 	if !troubled || o.State == model.StateExpired && o.Remark != "" {

@@ -16,6 +16,9 @@ func (a *Alert) Headline() string {
 	if a.Subject.Controller == model.TokenController {
 		credential = "The JWT of Token " + a.Subject.String()
 	}
+	if a.Subject.IsWatchedJWT() {
+		credential = "The JWT in " + a.Subject.Place()
+	}
 	var s string
 	switch a.Name {
 	case TokenAtRisk:

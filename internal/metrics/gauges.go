@@ -20,7 +20,7 @@ var (
 		"The earliest that the Token's JWT expires, in Unix time. Absent while unknown.",
 		[]string{"cluster", "namespace", "name"}, nil)
 	alertFiring = prometheus.NewDesc("tokenwatch_alert",
-		"1 for each alert that fires. Only the leader has these series.",
+		"1 for each alert that fires. Only the leader, or a replica that stands in for none, has these series.",
 		[]string{"alert", "cluster", "namespace", "name", "controller", "severity", "cause"}, nil)
 	tokenState = prometheus.NewDesc("tokenwatch_token_state",
 		"1 for the state that the Token is in. Its other states have no series.",
@@ -46,7 +46,7 @@ func collectTokens(out chan<- prometheus.Metric, report *model.Report) {
 	}
 	for i := range report.Objects {
 		o := &report.Objects[i]
-		if o.Controller != model.TokenController {
+		if o.Controller != model.TokenController && !o.IsWatchedJWT() {
 			continue
 		}
 		out <- gauge(tokenState, 1, o.Cluster, o.Namespace, o.Name, string(o.State))

@@ -10,10 +10,11 @@ import (
 	"tokenwatch/model"
 )
 
-// request is a job for the loop. One of reading, update and action is set.
+// request is a job for the loop. One of reading, update, jwt and action is set.
 type request struct {
 	reading *reading
 	update  *kube.Update
+	jwt     *jwtReading
 	action  *model.Action
 	// events go with a reading or an action.
 	events []model.Event
@@ -37,6 +38,9 @@ func (s *Service) handle(group []request) {
 		case r.update != nil:
 			s.applyUpdate(r.update)
 			urgent = true
+		case r.jwt != nil:
+			s.applyJWT(r.jwt)
+			urgent = urgent || len(r.jwt.News) > 0
 		case r.action != nil:
 			change.Actions = append(change.Actions, *r.action)
 			urgent = true

@@ -46,9 +46,9 @@ func (s *Story) Title() string { return s.digest.Name(s.Subject) }
 func (s *Story) IsTokenResource() bool { return s.Controller == model.TokenController }
 
 // IsToken reports whether the object has a JWT that can expire, as the operator's own Slurm client does too.
-func (s *Story) IsToken() bool { return s.IsTokenResource() || s.LifetimeSeconds > 0 }
+func (s *Story) IsToken() bool { return s.IsTokenResource() || s.IsWatchedJWT() || s.LifetimeSeconds > 0 }
 
-// Credential names what the object renews. Only Slinky's are known to be JWTs.
+// Credential names what the object renews. Only Slinky's and the watched ones are known to be JWTs.
 func (s *Story) Credential() string {
 	if s.HoldsSlurmJWT() {
 		return "JWT"
@@ -182,6 +182,9 @@ func (s *Story) Tally() string {
 		parts = append(parts, fmt.Sprintf("Its %s was expired for %s of the %s observed.", s.Credential(), text.Duration(s.ExpiredFor()), text.Duration(s.Observed())))
 	case s.IsToken() && s.Observed() > 0 && s.worst != model.SeverityCritical && s.State != model.StateExpired:
 		parts = append(parts, "No expiry was seen in the "+text.Duration(s.Observed())+" observed.")
+	}
+	if since := s.SinceCure(); since != "" {
+		parts = append(parts, Sentence(since))
 	}
 	if blame := s.blame(); blame != "" {
 		parts = append(parts, blame)

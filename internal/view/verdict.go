@@ -89,6 +89,9 @@ func (d *Digest) sayPresent(v *Verdict) {
 		v.say(group[0].Level(), "%s %s %s%s%s.", who(group), verb, state, when, outlook(group))
 	}
 	d.sayDoubtful(v, when)
+	for _, s := range pick(d.Stories, func(s *Story) bool { return d.Live() && s.State == model.StateHealthy && s.NearsExpiry(d.Now) }) {
+		v.say(Warning, "The JWT in %s has not been replaced, and expires in %s.", s.Place(), text.Duration(max(0, s.ExpiresAt.Sub(d.Now))))
+	}
 	told := map[model.Kind]bool{model.KindSourceBlind: true}
 	open := slices.Clone(d.Others)
 	for _, s := range d.Stories {
@@ -262,7 +265,7 @@ func (d *Digest) sayCalm(v *Verdict) {
 		v.say(Unknown, "No fault found, but the state of %s is not known.", who(doubtful))
 	case len(healthy) == 0:
 		v.say(Unknown, "No fault found, but everything seen is paused.")
-	case len(pick(healthy, (*Story).IsTokenResource)) == 0:
+	case len(pick(healthy, (*Story).IsTokenResource))+len(pick(healthy, (*Story).IsWatchedJWT)) == 0:
 		v.say(OK, "No fault found in %s, though none is a Token.", Census(healthy))
 	default:
 		v.say(OK, "All clear: %s healthy.", Census(healthy))

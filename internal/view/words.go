@@ -98,6 +98,8 @@ func times(n int) string {
 func Census(stories []*Story) string {
 	tokens := len(pick(stories, (*Story).IsTokenResource))
 	switch others := len(stories) - tokens; {
+	case others > 0 && len(pick(stories, (*Story).IsWatchedJWT)) == len(stories):
+		return text.Count(others, "watched JWT")
 	case others == 0:
 		return text.Count(tokens, "Token")
 	case tokens == 0:

@@ -24,6 +24,8 @@ type Blindness struct {
 	Partial bool        `json:"partial,omitempty"`
 	Watch   bool        `json:"watch,omitempty"`
 	Cause   model.Cause `json:"cause"`
+	// JWT means that the source is a watched Secret or file.
+	JWT bool `json:"jwt,omitempty"`
 	// Problem is the error, where there is one.
 	Problem  string    `json:"problem,omitempty"`
 	Start    time.Time `json:"start"`
@@ -91,6 +93,8 @@ func (b *Blindness) words() words {
 		w.summary = "Cannot read " + name + " " + since(b.Start) + ": there is no answer, and no error."
 	}
 	switch {
+	case b.JWT:
+		w.advice = "Put a JWT with an expiry there, where tokenwatch may read it, or stop watching it. Whatever uses that JWT may be failing already."
 	case b.Watch:
 		w.advice = "Check that the API server can be reached, and that tokenwatch may list and watch tokens.slinky.slurm.net. Repairs need it too."
 	case b.Cause == CauseNoAnswer:

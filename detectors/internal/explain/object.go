@@ -86,6 +86,9 @@ func overdue(f *model.Finding, in *fold.Incident) words {
 }
 
 func expired(f *model.Finding) words {
+	if f.Subject.IsWatchedJWT() {
+		return expiredInPlace(f)
+	}
 	w := words{
 		summary: "The " + credential(f.Subject) + " of " + named(f.Subject) + " was expired " + at(f.DetectedAt) + ".",
 		advice: "No lost timer explains it here. Look at what the operator was doing when the refresh was due: " +

@@ -28,6 +28,9 @@ type credential struct {
 	Basis   model.Basis `json:",omitempty"`
 	// Read means that Expires is from the JWT itself, and will be read again.
 	Read bool `json:",omitempty"`
+	// Polled means that it lies in a watched Secret or file, and Problem is why it cannot be read now.
+	Polled  bool   `json:",omitempty"`
+	Problem string `json:",omitempty"`
 	// Endangered means that an incident lies between the last renewal and
 	// Expires, and Stalled that it is a stall. A gap in a log is no outage.
 	Endangered, Stalled bool `json:",omitempty"`
@@ -140,6 +143,7 @@ func (o *Object) renew(at, expires Instant, basis model.Basis) {
 	}
 	if c.Expires != 0 && expires.Sub(c.Expires) > max(slack, expires.Sub(at)/2) {
 		c.Refreshes++
+		o.Tally.refreshed(at)
 	}
 	c.Expires, c.Basis, c.Read, c.Endangered, c.Stalled = expires, basis, false, false, false
 }
@@ -148,8 +152,12 @@ func (o *Object) renew(at, expires Instant, basis model.Basis) {
 func (o *Object) countExpired(at Instant) {
 	c := &o.Credential
 	if at = at.Second(); c.Endangered && c.Expires != 0 && at > c.Expires {
-		c.ExpiredFor += at.Sub(c.Expires)
-		c.Expired = append(slices.Clip(latest(c.Expired, maxExpiredSpans-1)), Span{c.Expires, at})
+		from := c.Expires
+		if n := len(c.Expired); c.Polled && n > 0 {
+			from = max(from, c.Expired[n-1].To)
+		}
+		c.ExpiredFor += at.Sub(from)
+		c.Expired = append(slices.Clip(latest(c.Expired, maxExpiredSpans-1)), Span{from, at})
 	}
 }
 

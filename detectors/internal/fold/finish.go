@@ -19,6 +19,7 @@ func (o *Object) Finish(h Horizon, env *Env) Result {
 	end.Stall, end.Lapse, end.Failures.Loop = o.Stall.clone(), o.Lapse.clone(), o.Failures.Loop.clone()
 	end.Closed = o.Closed[:len(o.Closed):len(o.Closed)]
 	h.End = max(h.End, o.Last)
+	end.Tally.reach(Never, env.Controller)
 	open := end.openIncidents(h, env)
 	if !end.Deleted {
 		end.countExpired(h.End)
@@ -85,6 +86,7 @@ func (o *Object) describe(h Horizon, open []Incident, env *Env) model.Object {
 	for i, b := range o.Passes.Beats {
 		obj.Activity[i] = model.Beat{First: b.First.Time(), Last: b.Last.Time(), Count: b.Count}
 	}
+	o.Tally.describe(&obj)
 	obj.State, obj.Remark = o.state(h, open, env)
 	return obj
 }
@@ -101,6 +103,8 @@ func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, strin
 	switch {
 	case o.Deleted || token != nil && token.Deleting:
 		return model.StateUnknown, "deleted"
+	case c.Polled:
+		return o.polledState(h)
 	case o.Lapse != nil || len(open) > 0 && c.Endangered && c.Expires != 0 && h.End.Second() > c.Expires:
 		return model.StateExpired, paused
 	case paused != "":

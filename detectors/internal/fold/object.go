@@ -35,6 +35,7 @@ type Object struct {
 	Credential credential `json:",omitzero"`
 	Watch      watch      `json:",omitzero"`
 	Failures   failures   `json:",omitzero"`
+	Tally      tally      `json:",omitzero"`
 
 	// Stall and Lapse are open incidents.
 	Stall, Lapse *Incident `json:",omitempty"`
@@ -81,6 +82,7 @@ func (o *Object) apply(s *Step, env *Env) {
 		o.First = s.At
 	}
 	o.Last = max(o.Last, s.At)
+	o.Tally.reach(s.At, env.Controller)
 	if s.Kind.Reconcile() {
 		o.applyLine(s, env)
 		return
@@ -94,7 +96,11 @@ func (o *Object) apply(s *Step, env *Env) {
 	case Sighted:
 		o.sight(s, env)
 	case JWT:
-		o.readJWT(s, env)
+		if s.Controller == model.SecretController || s.Controller == model.FileController {
+			o.poll(s, env)
+		} else {
+			o.readJWT(s, env)
+		}
 	case Gone:
 		o.remove(s)
 		o.Watch = watch{}

@@ -59,6 +59,7 @@ func (o *Object) observe(s *Step, env *Env) {
 		switch {
 		case !now.Refresh && !in.Cluster: // what the log showed was no stall
 			o.Stall, o.Stalls, o.Credential.Endangered = nil, o.Stalls-1, false
+			o.Tally.withdraw()
 		case !now.Refresh || now.Deleting || moved && was != nil || w.due() > in.Start.Add(slack) && !in.Cluster:
 			end := s.At
 			if issued > in.Start.Add(slack) {
@@ -177,7 +178,7 @@ func (o *Object) readJWT(s *Step, env *Env) {
 // lapseIfRead opens an incident if a JWT that was read has expired by the given time.
 func (o *Object) lapseIfRead(at Instant, env *Env) {
 	w, c := &o.Watch, &o.Credential
-	if c.Read && c.Expires != 0 && at.Second() > c.Expires && o.Stall == nil && o.Lapse == nil && (w.Token == nil || w.Token.Refresh) {
+	if c.Read && !c.Polled && c.Expires != 0 && at.Second() > c.Expires && o.Stall == nil && o.Lapse == nil && (w.Token == nil || w.Token.Refresh) {
 		o.openLapse(c.Expires, w.Read, env)
 		o.Lapse.Cluster = true
 	}
