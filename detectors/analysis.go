@@ -174,6 +174,11 @@ func addEarlier(whole, earlier *model.Object) {
 	whole.Reconciles += earlier.Reconciles
 	whole.Refreshes += earlier.Refreshes
 	whole.Stalls += earlier.Stalls
+	whole.RefreshesSinceStart += earlier.RefreshesSinceStart
+	whole.StallsSinceStart += earlier.StallsSinceStart
+	if whole.LastStallAt.IsZero() && !earlier.LastStallAt.IsZero() {
+		whole.LastStallAt, whole.RefreshesSinceStall = earlier.LastStallAt, earlier.RefreshesSinceStall+whole.Refreshes-earlier.Refreshes
+	}
 	whole.ExpiredSeconds += earlier.ExpiredSeconds
 	whole.Expired, whole.Activity = append(earlier.Expired, whole.Expired...), append(earlier.Activity, whole.Activity...)
 }

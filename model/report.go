@@ -30,6 +30,8 @@ type Instance struct {
 	Allow []Step `json:"allow,omitempty"`
 	// Leading means that it is the one to repair and notify, as a lone instance is.
 	Leading bool `json:"leading"`
+	// StandingIn means that it notifies without leading, because no leader is known or lately was.
+	StandingIn bool `json:"standing_in,omitempty"`
 	// Leader names the holder of the Lease; "" if there is none, or no election.
 	Leader string `json:"leader"`
 }
@@ -54,6 +56,8 @@ type Source struct {
 	Error string `json:"error,omitempty"`
 	// CaughtUp is when a live source had last read all that there was.
 	CaughtUp Time `json:"caught_up,omitzero"`
+	// Backlog is the older span that a live source has yet to read, beside the present.
+	Backlog Span `json:"backlog,omitzero"`
 }
 
 // State is an object's condition at the end of the evidence.
@@ -85,6 +89,14 @@ type Object struct {
 	// Refreshes counts the JWTs minted, and Stalls those after which no timer was set.
 	Refreshes int `json:"refreshes"`
 	Stalls    int `json:"stalls"`
+	// OperatorStartedAt is the latest start of its controller that a log shows, and
+	// the next two count from there. They tell whether an upgrade cured the stalls.
+	OperatorStartedAt   Time `json:"operator_started_at"`
+	RefreshesSinceStart int  `json:"refreshes_since_start"`
+	StallsSinceStart    int  `json:"stalls_since_start"`
+	// LastStallAt is when its latest stall began. Counting from there needs no log.
+	LastStallAt         Time `json:"last_stall_at"`
+	RefreshesSinceStall int  `json:"refreshes_since_stall"`
 	// RearmedAt is when the controller last showed that it will come back:
 	// it logged a timer, or moved the Token's issuedAt.
 	RearmedAt Time `json:"rearmed_at"`

@@ -79,6 +79,9 @@ func narrowObject(o *model.Object, findings []*model.Finding, window model.Span)
 	if seen == whole {
 		return
 	}
+	// These count to the end of the evidence, and are compared with totals that no window cuts.
+	o.OperatorStartedAt, o.RefreshesSinceStart, o.StallsSinceStart = model.Time{}, 0, 0
+	o.LastStallAt, o.RefreshesSinceStall = model.Time{}, 0
 	lapses := lapsesOf(o, findings)
 	if seen.To.Before(o.To.Time) {
 		rewind(o, findings, lapses, seen.To)

@@ -40,9 +40,9 @@ func (d *document) objects() {
 		if s.ExpiredSeconds > 0 {
 			expired = text.Duration(s.ExpiredFor()) + " of " + text.Duration(s.Observed())
 		}
-		rows = append(rows, []string{s.Title(), state, figure(s.Stalls), expired, knownStamp(s.ExpiresAt)})
+		rows = append(rows, []string{s.Title(), state, figure(s.Stalls), expired, knownStamp(s.ExpiresAt), s.SinceCure()})
 	}
-	d.table("Objects", []string{"Name", "State", "Stalls", "Expired for", "Latest expiry"}, rows, len(d.Stories))
+	d.table("Objects", []string{"Name", "State", "Stalls", "Expired for", "Latest expiry", "Lately"}, rows, len(d.Stories))
 }
 
 // stalls lists the worst objects first, so that a cut loses the mildest.

@@ -92,6 +92,7 @@ func arrange(r *model.Report, now time.Time, window model.Span) *Digest {
 		return cmp.Or(trueFirst(a.Ongoing, b.Ongoing), b.Severity.Rank()-a.Severity.Rank(), b.Start.Compare(a.Start.Time))
 	})
 	d.Verdict = d.judge()
+	d.Verdict.Details = append(d.Verdict.Details, d.restarts()...)
 	return d
 }
 

@@ -128,6 +128,16 @@ func (c *Controller) restartAfter(at Instant) Instant {
 	return 0
 }
 
+// restartUpTo returns the last restart that is no later than at, or 0.
+func (c *Controller) restartUpTo(at Instant) Instant {
+	for _, restart := range slices.Backward(c.Restarts) {
+		if restart <= at {
+			return restart
+		}
+	}
+	return 0
+}
+
 // sampled reports whether lines may be missing from at's second or the next.
 func (c *Controller) sampled(at Instant) bool {
 	i, _ := slices.BinarySearch(c.Sampled, at.Second())

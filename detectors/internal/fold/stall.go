@@ -76,6 +76,7 @@ func (o *Object) stallFromLog(env *Env) {
 func (o *Object) openStall(start, detected Instant) {
 	o.Stall = &Incident{Kind: model.KindStalledRefresh, Start: start, Detected: detected, Count: 1}
 	o.Stalls++
+	o.Tally.stalled(start)
 }
 
 // endStall closes the open stall at s, or where the reconcile of s began.
