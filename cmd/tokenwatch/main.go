@@ -31,7 +31,7 @@ func run() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	switch err := newRootCommand().ExecuteContext(ctx); {
+	switch err := asPlugin(newRootCommand(), os.Args).ExecuteContext(ctx); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errThreshold):
@@ -51,7 +51,12 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tokenwatch",
 		Short: "Find silent token expiry in logs, and repair it before anyone is locked out",
-		Example: `  kubectl -n slinky logs deploy/slurm-operator --tail=-1 | tokenwatch analyze
+		Long: `Finds silent token expiry in logs, and repairs it before anyone is locked out.
+
+Installed or linked as kubectl-tokenwatch, it works as "kubectl tokenwatch", which
+runs check unless it is given another command.`,
+		Example: `  tokenwatch check
+  kubectl -n slinky logs deploy/slurm-operator --tail=-1 | tokenwatch analyze
   tokenwatch serve --kubeconfig ~/.kube/config --remediate on`,
 		Version:       version,
 		SilenceUsage:  true,
@@ -60,7 +65,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRulesCommand())
+	root.AddCommand(newCheckCommand(), newJWTCommand(), newRulesCommand())
 	root.AddCommand(newAnalyzeCommand(), newServeCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",

@@ -19,6 +19,8 @@ type outputFlags struct {
 	format, failOn string
 	// window is the one that the report was narrowed to, if any.
 	window model.Span
+	// snapshot is set if the report is one reading of a cluster, which is told as a table.
+	snapshot *render.Snapshot
 }
 
 var formats = []string{"text", "json", "markdown"}
@@ -46,11 +48,19 @@ func (f *outputFlags) print(out io.Writer, report *model.Report) error {
 	case "json":
 		err = render.JSON(w, report)
 	case "markdown":
-		err = render.Markdown(w, report, f.window)
+		if f.snapshot != nil {
+			err = render.TokensMarkdown(w, report, f.snapshot)
+		} else {
+			err = render.Markdown(w, report, f.window)
+		}
 	default:
 		width, isTerminal := terminalWidth(out)
 		color := isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		err = render.Text(w, report, render.TextOptions{Width: width, Color: color, Window: f.window})
+		if opts := (render.TextOptions{Width: width, Color: color, Window: f.window}); f.snapshot != nil {
+			err = render.Tokens(w, report, f.snapshot, opts)
+		} else {
+			err = render.Text(w, report, opts)
+		}
 	}
 	if err == nil {
 		err = w.Flush()

@@ -67,3 +67,23 @@ func fromFile(path, context string) (*rest.Config, error) {
 	// Unlike the deferred loader, this one never falls back on the pod's own cluster.
 	return clientcmd.NewNonInteractiveClientConfig(*file, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 }
+
+// Kubectl finds a cluster as kubectl does: in the given file, else in those of
+// $KUBECONFIG, else in ~/.kube/config, else by the pod's service account. It
+// also returns the context's namespace.
+func Kubectl(kubeconfig, context string) (config *rest.Config, namespace string, err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = kubeconfig, nil, false
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	if config, err = loader.ClientConfig(); err == nil {
+		namespace, _, err = loader.Namespace()
+	}
+	files := strings.Join(rules.GetLoadingPrecedence(), ", ")
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, "", fmt.Errorf("no cluster: found no current context in %s; give --kubeconfig or --context, or set KUBECONFIG", files)
+	case err != nil:
+		return nil, "", fmt.Errorf("kubeconfig %s: %w", files, err)
+	}
+	return config, namespace, nil
+}

@@ -1,0 +1,171 @@
+// Package check judges a cluster's Tokens once, with the live service's
+// detectors and repairs, but with no store and no watch.
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"tokenwatch/detectors"
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/slinky"
+	"tokenwatch/model"
+	"tokenwatch/remediate"
+)
+
+// source names the cluster as a witness, as the live service does.
+const source = "kubernetes"
+
+// Options configures [Run].
+type Options struct {
+	Rules *detectors.Rules
+	// Repair also names the cluster and the namespaces to read. Run sets its Journal.
+	Repair remediate.Options
+	// Fallback is the namespace to read if reading them all is forbidden; "" for none.
+	Fallback string
+	// Wait bounds the wait for the outcomes of repairs.
+	Wait time.Duration
+	// Progress, which may be nil, is told before any long wait.
+	Progress func(string)
+}
+
+// Result is the state of the Tokens after any repairs.
+type Result struct {
+	Report *model.Report
+	// Tokens are those that could be read, as they were last.
+	Tokens []slinky.Token
+	// Now is the moment of the report, by the API server's clock.
+	Now time.Time
+}
+
+// checker is one run. Only its clock is safe for concurrent use.
+type checker struct {
+	Options
+	client  *kube.Client
+	clock   clock
+	tracker *detectors.Tracker
+	// scopes are the namespaces that are read; "" is all.
+	scopes []string
+	notes  []string
+
+	listing kube.Listing
+	known   map[model.Subject]model.Token
+	// first and listed are when the first and the latest reading began.
+	first, listed time.Time
+}
+
+// Run reads the Tokens, repairs as far as opts allow, and reports. It returns an
+// error only if it has no state to report, and then it has written nothing.
+func Run(ctx context.Context, opts Options) (*Result, error) {
+	c := &checker{Options: opts, tracker: detectors.NewTracker(opts.Rules), scopes: []string{""}}
+	if len(opts.Repair.Namespaces) > 0 {
+		c.scopes = slices.Compact(slices.Sorted(slices.Values(opts.Repair.Namespaces)))
+	}
+	config := rest.CopyConfig(opts.Repair.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dated{next, &c.clock} })
+	var err error
+	if c.client, err = kube.NewClient(config); err != nil {
+		return nil, err
+	}
+	err = c.read(ctx)
+	if _, denied := errors.AsType[kube.Denied](err); denied && len(opts.Repair.Namespaces) == 0 && opts.Fallback != "" {
+		c.scopes, c.Repair.Namespaces = []string{opts.Fallback}, []string{opts.Fallback}
+		c.notes = append(c.notes, "Listing Tokens in all namespaces is forbidden, so only "+opts.Fallback+" was read. Name others with --namespace.")
+		if err = c.read(ctx); err != nil {
+			err = fmt.Errorf("listing Tokens in all namespaces is forbidden; name yours with --namespace\nin the context's namespace: %w", err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.clock.skew() != 0 {
+		c.notes = append(c.notes, c.clock.note())
+	}
+	actions, err := c.repair(ctx)
+	if err != nil {
+		return nil, err
+	}
+	report := c.evaluate()
+	report.Actions = append(report.Actions, actions...)
+	c.annotate(report)
+	return &Result{Report: report, Tokens: c.listing.Tokens, Now: c.listed}, nil
+}
+
+// read lists the Tokens, and tells the tracker what has changed. If it fails, nothing changes.
+func (c *checker) read(ctx context.Context) error {
+	began := time.Now()
+	var all kube.Listing
+	for _, namespace := range c.scopes {
+		l, err := c.client.List(ctx, namespace)
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		} else if err != nil {
+			return err
+		}
+		all.Tokens, all.Unreadable = append(all.Tokens, l.Tokens...), append(all.Unreadable, l.Unreadable...)
+	}
+	// A slow list shows its first page as it was then, and must not make that overdue.
+	c.listing, c.listed = all, began.UTC().Add(c.clock.skew())
+	c.first = cmp.Or(c.first, c.listed)
+
+	var events []model.Event
+	was := c.known
+	c.known = make(map[model.Subject]model.Token, len(all.Tokens))
+	for _, token := range all.Tokens {
+		subject := token.Subject(c.Repair.Cluster)
+		if c.known[subject] = token.Token; token.Token != was[subject] {
+			events = append(events, c.event(model.EventObserved, subject, &token.Token))
+		}
+		delete(was, subject)
+	}
+	for subject := range was {
+		events = append(events, c.event(model.EventGone, subject, nil))
+	}
+	c.tracker.Add(events, c.listed)
+	return nil
+}
+
+func (c *checker) event(kind model.EventKind, subject model.Subject, token *model.Token) model.Event {
+	return model.Event{Kind: kind, Subject: subject, Time: c.listed, Origin: model.Origin{Source: source}, Token: token}
+}
+
+// evaluate returns what held at the latest reading.
+func (c *checker) evaluate() *model.Report {
+	ev := c.tracker.Evaluate(detectors.View{Now: c.listed, Cluster: c.Repair.Cluster, Watched: c.listed})
+	c.tracker.Add(ev.Sighted, c.listed)
+	r := model.NewReport()
+	r.Objects, r.Findings = append(r.Objects, ev.Objects...), append(r.Findings, detectors.Correlate(ev.Findings)...)
+	r.Sources = append(r.Sources, model.Source{
+		Name: source, Lines: len(c.listing.Tokens) + len(c.listing.Unreadable), From: model.At(c.first), To: model.At(c.listed), Gaps: []model.Span{},
+	})
+	if ev.Dropped > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("Only %d Tokens are judged; narrow the check with --namespace.", detectors.MaxTracked))
+	}
+	return r
+}
+
+// annotate adds what the detectors do not know.
+func (c *checker) annotate(r *model.Report) {
+	for _, u := range c.listing.Unreadable {
+		r.Objects = append(r.Objects, model.Object{Subject: u.Subject(c.Repair.Cluster), State: model.StateUnknown, Remark: u.Err.Error()})
+	}
+	slices.SortFunc(r.Objects, func(a, b model.Object) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	if len(r.Objects) == 0 {
+		where := "any namespace"
+		if c.scopes[0] != "" {
+			where = "namespace " + strings.Join(c.scopes, " or ")
+		}
+		c.notes = append(c.notes, "There is no Token in "+where+". Check --context and --namespace.")
+	}
+	r.Notes = append(r.Notes, c.notes...)
+}

@@ -1,0 +1,169 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+	"tokenwatch/remediate"
+)
+
+const (
+	// reread is how often the Tokens are listed while repairs are under way.
+	reread = time.Second
+	// dryRunWait bounds a dry run, which only reads each stalled Token once more.
+	dryRunWait = 10 * time.Second
+)
+
+// journal keeps a run's actions in memory.
+type journal struct {
+	mu      sync.Mutex
+	actions []model.Action
+	events  []model.Event
+	changed chan struct{}
+}
+
+func (j *journal) record(_ context.Context, action model.Action, events ...model.Event) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.actions = append(slices.DeleteFunc(j.actions, func(a model.Action) bool { return a.ID == action.ID }), action)
+	j.events = append(j.events, events...)
+	select {
+	case j.changed <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (j *journal) all() []model.Action {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clone(j.actions)
+}
+
+// takeEvents returns those recorded since the last call.
+func (j *journal) takeEvents() (events []model.Event) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	events, j.events = j.events, nil
+	return events
+}
+
+// repair gives each Token that is stalled now one climb of the ladder, and
+// returns the actions. Later stalls are left alone, so that the run ends.
+func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
+	report, waiting := c.evaluate(), map[model.Subject]bool{}
+	for _, f := range report.Findings {
+		if f.Ongoing && f.Kind == model.KindStalledRefresh {
+			waiting[f.Subject] = true
+		}
+	}
+	if len(waiting) == 0 || c.Repair.Mode == remediate.Off {
+		return nil, nil
+	}
+	if c.clock.skew() != 0 && len(c.Repair.Allow) > 0 {
+		c.Repair.Allow = nil
+		c.notes = append(c.notes, "--allow was ignored: the steps beyond nudge rely on this machine's clock.")
+	}
+	j := &journal{changed: make(chan struct{}, 1)}
+	c.Repair.Journal = j.record
+	repairer, err := remediate.New(c.Repair)
+	if err != nil {
+		return nil, err
+	}
+	writing, wait := c.Repair.Mode == remediate.On, dryRunWait
+	if writing {
+		if wait = c.Wait; c.Progress != nil {
+			c.Progress("Found " + text.Count(len(waiting), "stalled Token") + "; repairing, for up to " + text.Duration(wait) + ".")
+		}
+	}
+	running, stop := context.WithTimeout(ctx, wait)
+	var worker sync.WaitGroup
+	worker.Go(func() { repairer.Run(running) })
+	ticker := time.NewTicker(reread)
+	defer ticker.Stop()
+	for len(waiting) > 0 && running.Err() == nil {
+		repairer.Consider(only(report, waiting))
+		select {
+		case <-running.Done():
+		case <-j.changed:
+		case <-ticker.C:
+			// A failure here matters only if the last reading fails too.
+			if writing && c.catchUp(running, j) == nil {
+				report = c.evaluate()
+			}
+		}
+		c.strike(waiting, report, j.all())
+	}
+	stop()
+	worker.Wait()
+
+	c.notes = append(c.notes, repairer.Notes()...)
+	if len(waiting) > 0 {
+		c.notes = append(c.notes, "The wait ended with the repair of "+text.Count(len(waiting), "Token")+" unsettled. Check again, or raise --wait.")
+	}
+	if writing {
+		sleep(ctx, reread) // a woken operator may take two reconciles to bring the status up to date
+		if err := c.catchUp(ctx, j); err != nil {
+			c.notes = append(c.notes, "The states may be from before the repairs, as reading them again failed: "+err.Error()+".")
+		}
+	}
+	actions := j.all()
+	slices.SortStableFunc(actions, func(a, b model.Action) int {
+		return cmp.Or(a.Time.Compare(b.Time.Time), cmp.Compare(a.Subject.String(), b.Subject.String()))
+	})
+	return actions, nil
+}
+
+// catchUp tells the tracker what was done, and then what the cluster shows.
+func (c *checker) catchUp(ctx context.Context, j *journal) error {
+	events := j.takeEvents()
+	for i := range events {
+		events[i].Time = events[i].Time.Add(c.clock.skew())
+	}
+	c.tracker.Add(events, c.clock.now())
+	return c.read(ctx)
+}
+
+// strike removes from waiting the Tokens for which no further action is to come.
+func (c *checker) strike(waiting map[model.Subject]bool, report *model.Report, actions []model.Action) {
+	open, pending := map[model.Subject]bool{}, map[model.Subject]bool{}
+	for _, f := range report.Findings {
+		open[f.Subject] = open[f.Subject] || f.Ongoing
+	}
+	for _, a := range actions {
+		switch {
+		case a.Outcome == model.OutcomePending:
+			pending[a.Subject] = true
+		case a.Outcome == model.OutcomeFailed && a.Step == model.StepNudge && slices.ContainsFunc(c.Repair.Allow, followsNudge):
+		default:
+			open[a.Subject] = false
+		}
+	}
+	maps.DeleteFunc(waiting, func(s model.Subject, _ bool) bool { return !open[s] && !pending[s] })
+}
+
+func followsNudge(step model.Step) bool {
+	return step == model.StepMint || step == model.StepRestartOperator
+}
+
+// only returns r without the findings of Tokens that are not waiting.
+func only(r *model.Report, waiting map[model.Subject]bool) *model.Report {
+	out := *r
+	out.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f model.Finding) bool {
+		return f.Subject.Controller == model.TokenController && f.Subject.Name != "" && !waiting[f.Subject]
+	})
+	return &out
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

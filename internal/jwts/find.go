@@ -1,0 +1,91 @@
+package jwts
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+var (
+	// A header starts with a brace, which is "ey" or "ew" in base64.
+	plainJWT   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\be[wy][\w-]+\.[\w-]+\.[\w-]*`) })
+	base64Word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9+/]{24,}`) })
+	lineBreak  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[ \t\\]*[\r\n]\s*`) })
+)
+
+// Find returns the one JWT in what a person has pasted or piped: bare, in an
+// assignment or a header, wrapped over lines, or in base64 as a Secret holds it.
+func Find(input []byte) ([]byte, error) {
+	// A JWT is ASCII, so this is all it takes to read the UTF-16 that PowerShell writes.
+	input = bytes.ReplaceAll(input, []byte{0}, nil)
+	found := candidates(input)
+	if !slices.ContainsFunc(found, whole) {
+		if joined := candidates(lineBreak().ReplaceAll(input, nil)); len(found) == 0 || slices.ContainsFunc(joined, whole) {
+			found = joined
+		}
+	}
+	switch len(found) {
+	case 1:
+		return found[0], nil
+	case 0:
+		if _, err := Decode(input); err != nil {
+			return nil, err
+		}
+		return trim(input), nil
+	}
+	return nil, fmt.Errorf("it holds %d different JWTs: give one at a time", len(found))
+}
+
+// candidates returns the distinct JWTs that stand on one line each.
+func candidates(input []byte) [][]byte {
+	found := plainJWT().FindAll(input, -1)
+	for _, word := range base64Word().FindAll(input, -1) {
+		if decoded, err := base64.RawStdEncoding.AppendDecode(nil, word); err == nil {
+			found = append(found, plainJWT().FindAll(decoded, -1)...)
+		}
+	}
+	slices.SortFunc(found, bytes.Compare)
+	return slices.DeleteFunc(slices.CompactFunc(found, bytes.Equal), func(raw []byte) bool {
+		_, err := Decode(raw)
+		return err != nil
+	})
+}
+
+// whole reports whether a JWT's signature is as long as its algorithm makes it, if that is known.
+func whole(raw []byte) bool {
+	c, _ := Decode(raw)
+	method, hmac := jwt.GetSigningMethod(c.Algorithm).(*jwt.SigningMethodHMAC)
+	signature := raw[bytes.LastIndexByte(raw, '.')+1:]
+	return !hmac || len(signature) == base64.RawURLEncoding.EncodedLen(method.Hash.Size())
+}
+
+// Hint says what slip may explain that key did not sign raw; "" if it sees none.
+func Hint(raw, key []byte) string {
+	if !whole(trim(raw)) {
+		return "The signature has the wrong length, so the JWT was cut short or changed when it was copied."
+	}
+	bare := bytes.TrimRight(key, "\r\n")
+	decoded, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(key))
+	if err != nil {
+		decoded = nil
+	}
+	for _, slip := range []struct {
+		key  []byte
+		hint string
+	}{
+		{bare, "The key signed it without its trailing newline. Slurm and the operator use every byte of a key."},
+		{slices.Concat(bare, []byte("\n")), "The key signed it with a trailing newline, which this copy lacks or has changed."},
+		{decoded, "The key file is in base64, and signed it once decoded: pass it through base64 -d."},
+		{base64.StdEncoding.AppendEncode(nil, key), "The base64 of the key signed it: the signer's key was encoded once too often, or this copy decoded once too often."},
+	} {
+		if _, err := Verify(raw, slip.key); err == nil && len(slip.key) > 0 {
+			return slip.hint
+		}
+	}
+	return ""
+}

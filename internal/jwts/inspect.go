@@ -1,0 +1,96 @@
+package jwts
+
+import (
+	"errors"
+	"time"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// maxClaim bounds a claim that is shown.
+const maxClaim = 200
+
+// Signature says what a key shows about a JWT.
+type Signature string
+
+// The values of a [Signature].
+const (
+	Unchecked   Signature = "unchecked" // no key was given
+	Valid       Signature = "valid"
+	Invalid     Signature = "invalid"
+	Unsupported Signature = "unsupported" // not an HMAC, so no shared key made it
+)
+
+// State says what a JWT's times make of it.
+type State string
+
+// The values of a [State].
+const (
+	Current     State = "current"
+	Expired     State = "expired"
+	NotYetValid State = "not-yet-valid"
+	Endless     State = "no-expiry"
+)
+
+// Inspection is all that may be shown of a JWT.
+type Inspection struct {
+	User      string     `json:"user"`
+	Issuer    string     `json:"issuer"`
+	Algorithm string     `json:"algorithm"`
+	IssuedAt  model.Time `json:"issued_at"`
+	NotBefore model.Time `json:"not_before"`
+	ExpiresAt model.Time `json:"expires_at"`
+	// At is the moment that State is of.
+	At        model.Time `json:"at"`
+	State     State      `json:"state"`
+	Signature Signature  `json:"signature"`
+	Hint      string     `json:"hint"`
+}
+
+// Inspect judges a JWT at the given time, and against key unless that is nil.
+func Inspect(raw, key []byte, now time.Time) (Inspection, error) {
+	c, err := Decode(raw)
+	if err != nil {
+		return Inspection{}, err
+	}
+	shown := func(claim string) string { return text.Clip(text.Mask(claim), maxClaim) }
+	in := Inspection{
+		User: shown(c.User), Issuer: shown(c.Issuer), Algorithm: shown(c.Algorithm),
+		IssuedAt: model.At(c.IssuedAt), NotBefore: model.At(c.NotBefore), ExpiresAt: model.At(c.Expires),
+		At: model.At(now), State: Current, Signature: Unchecked,
+	}
+	switch {
+	case !c.Expires.IsZero() && !now.Before(c.Expires):
+		in.State = Expired
+	case now.Before(c.NotBefore):
+		in.State = NotYetValid
+	case c.Expires.IsZero():
+		in.State = Endless
+	}
+	if key == nil {
+		return in, nil
+	}
+	switch _, err := Verify(raw, key); {
+	case err == nil:
+		in.Signature = Valid
+	case errors.Is(err, ErrAlgorithm):
+		in.Signature = Unsupported
+	default:
+		in.Signature, in.Hint = Invalid, Hint(raw, key)
+	}
+	return in, nil
+}
+
+// Severity grades the JWT; "" if nothing is wrong with it.
+func (in *Inspection) Severity() model.Severity {
+	switch {
+	case in.State == Expired || in.Signature == Invalid || in.Signature == Unsupported:
+		return model.SeverityCritical
+	case in.State == NotYetValid:
+		return model.SeverityWarning
+	case in.State == Endless:
+		return model.SeverityInfo
+	}
+	return ""
+}
