@@ -13,6 +13,10 @@ lint)
 e2e)
 	conda=(kube-apiserver:kubernetes-server=1.34.3 kubectl:kubernetes-client=1.34.3 etcd:etcd)
 	debian=(prometheus:prometheus prometheus-alertmanager:prometheus-alertmanager)
+	# Slurm's services do not start without /etc/slurm/slurm.conf, and munge's opens no port.
+	debian+=(slurmctld:slurmctld slurmrestd:slurmrestd sdiag:slurm-client munged:munge)
+	# The plugin is a library, so PATH cannot show that it is there.
+	compgen -G '/usr/lib/*/slurm-wlm/auth_jwt.so' >/dev/null || debian+=(auth_jwt.so:slurm-wlm-jwt-plugin)
 	;;
 bench)
 	conda=()
