@@ -71,11 +71,13 @@ func (f *leaderFlags) identity() string {
 }
 
 func describeElection(r *model.Report, status leader.Status) {
-	r.Instance.Leading, r.Instance.Leader = status.Leading, status.Leader
+	r.Instance.Leading, r.Instance.StandingIn, r.Instance.Leader = status.Leading, status.StandingIn, status.Leader
 	switch {
 	case status.Leading:
 	case status.Leader != "":
 		r.Notes = append(r.Notes, fmt.Sprintf("This is the history of %s, a follower. The leader, %s, repairs and notifies, and lists its own actions.", r.Instance.Name, status.Leader))
+	case status.StandingIn:
+		r.Notes = append(r.Notes, fmt.Sprintf("This is the history of %s, a follower. No leader is known, so it may be that nobody repairs. This replica notifies meanwhile, as others may.", r.Instance.Name))
 	default:
 		r.Notes = append(r.Notes, fmt.Sprintf("This is the history of %s, a follower. No leader is known, so it may be that nobody repairs or notifies.", r.Instance.Name))
 	}
@@ -99,10 +101,27 @@ func (p *servePlan) allDuties(live *service.Service) (duty, error) {
 	}
 	// A follower makes them once too, so that a mistake shows at the start and not at a failover.
 	first, err := start()
-	if err != nil || p.elector == nil {
-		return first, err
+	switch {
+	case err != nil:
+		return nil, err
+	case p.elector == nil && p.notifier == nil:
+		return first, nil
+	case p.elector == nil:
+		return append(first, p.notifier()), nil
+	case p.notifier == nil:
+		return &office{elect: p.elector.Run, start: start}, nil
 	}
-	return &office{elect: p.elector.Run, start: start}, nil
+	return crew{&office{elect: p.elector.Run, start: start}, p.voice()}, nil
+}
+
+// voice notifies while this replica leads or stands in.
+func (p *servePlan) voice() duty {
+	return &office{
+		start: func() (crew, error) { return crew{p.notifier()}, nil },
+		elect: func(ctx context.Context, notify func(context.Context) error) {
+			p.elector.Speak(ctx, func(ctx context.Context) { _ = notify(ctx) }) // Only start could fail.
+		},
+	}
 }
 
 // crew is several duties that start and stop together.

@@ -7,6 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/leader"
+	"tokenwatch/internal/service"
 	"tokenwatch/model"
 )
 
@@ -64,6 +67,34 @@ func TestEachTermHasNewDutiesAndOutlastsThem(t *testing.T) {
 		o.Run(t.Context())
 		if len(made) != 2 || made[0].reports != 1 || made[1].reports != 1 {
 			t.Errorf("want two duties that saw one report each, got %+v", made)
+		}
+	})
+}
+
+// unreachableLease is a Lease on an API server that is down.
+type unreachableLease struct{ leader.Lease }
+
+func (unreachableLease) Read(context.Context) (kube.LeaseRecord, error) {
+	return kube.LeaseRecord{}, context.DeadlineExceeded
+}
+
+func TestWithNoLeaderAReplicaNotifiesAndDoesNotRepair(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var repairer, notifier slowDuty
+		p := servePlan{
+			elector:  leader.New(unreachableLease{}, "a", nil),
+			duties:   []func(*service.Service) (duty, error){func(*service.Service) (duty, error) { return &repairer, nil }},
+			notifier: func() duty { return &notifier },
+		}
+		duties, err := p.allDuties(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		time.AfterFunc(29*time.Second, func() { duties.Consider(nil); stop() })
+		duties.Run(ctx)
+		if repairer.reports != 0 || notifier.reports != 1 || !notifier.stopped {
+			t.Errorf("the repairer is %+v, and the notifier %+v", repairer, notifier)
 		}
 	})
 }

@@ -21,7 +21,6 @@ import (
 	"tokenwatch/internal/kube"
 	"tokenwatch/internal/metrics"
 	"tokenwatch/internal/notify"
-	"tokenwatch/internal/service"
 	"tokenwatch/remediate"
 )
 
@@ -54,7 +53,7 @@ func (f *notifyFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.externalURL, "external-url", "", "`URL` at which people reach the dashboard, for alerts to link to")
 }
 
-// plan adds the notifier to the leader's duties. The cluster must be planned first.
+// plan adds the notifier. The cluster must be planned first.
 func (f *notifyFlags) plan(p *servePlan, log *slog.Logger) error {
 	opts := notify.Options{Policy: alert.Policy{Started: time.Now()}, Logger: log}
 	for _, s := range f.alerts {
@@ -82,7 +81,7 @@ func (f *notifyFlags) plan(p *servePlan, log *slog.Logger) error {
 	p.metrics.Alerts, p.metrics.Deliveries = opts.Policy, metrics.NewDeliveries(names...)
 	opts.Delivered = p.metrics.Deliveries.Count
 	if len(opts.Receivers) > 0 {
-		p.duties = append(p.duties, func(*service.Service) (duty, error) { return notify.New(opts), nil })
+		p.notifier = func() duty { return notify.New(opts) }
 	}
 	return nil
 }

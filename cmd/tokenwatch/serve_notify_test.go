@@ -36,10 +36,7 @@ func TestAlertmanagerIsReachedWithTheCredentialsInFiles(t *testing.T) {
 	if err := flags.plan(&plan, slog.New(slog.DiscardHandler)); err != nil {
 		t.Fatal(err)
 	}
-	notifier, err := plan.duties[0](nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	notifier := plan.notifier()
 	notifier.Consider(&model.Report{Findings: []model.Finding{{Kind: model.KindSourceBlind, Ongoing: true}}})
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()

@@ -39,6 +39,8 @@ type Lease interface {
 // Status is an elector's view of the election.
 type Status struct {
 	Leading bool
+	// StandingIn means that it notifies without leading, because no leader is known or lately was.
+	StandingIn bool
 	// Leader is the identity that holds the Lease, or "" if none is known to.
 	Leader string
 	// Err is why the latest attempt to read or write the Lease failed.
@@ -51,17 +53,19 @@ type Elector struct {
 	identity string
 	log      *slog.Logger
 	status   atomic.Pointer[Status]
+	changed  chan struct{} // wakes Speak
 
 	// The rest belongs to Run.
 	record  kube.LeaseRecord // as last read or written
 	holder  string           // outlives a deleted Lease, since its holder still leads
 	lapses  time.Time        // when the holder's claim ends, by our clock
 	claimed bool             // a write of ours may be on the Lease
+	vacancy vacancy
 }
 
 // New returns an elector. No other process may have the same identity. The logger may be nil.
 func New(lease Lease, identity string, log *slog.Logger) *Elector {
-	e := &Elector{lease: lease, identity: identity, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
+	e := &Elector{lease: lease, identity: identity, log: cmp.Or(log, slog.New(slog.DiscardHandler)), changed: make(chan struct{}, 1)}
 	e.status.Store(&Status{})
 	return e
 }
@@ -183,7 +187,12 @@ func (e *Elector) publish(leading bool, err error) {
 	if !leading && now.Leader == e.identity {
 		now.Leader = ""
 	}
+	now.StandingIn = e.vacancy.standsIn(now, e.Status())
 	was := e.status.Swap(&now)
+	select {
+	case e.changed <- struct{}{}:
+	default:
+	}
 	if err != nil && (was.Err == nil || was.Err.Error() != err.Error()) {
 		e.log.Warn("the election is failing; retrying", "error", err.Error())
 	}

@@ -36,7 +36,8 @@ type replica struct {
 	*Elector
 	*cluster
 	stop                       func()
-	terms                      atomic.Int32
+	terms, turns               atomic.Int32
+	speaking                   atomic.Bool
 	hung, readOnly, brokenWork atomic.Bool
 }
 
@@ -98,6 +99,7 @@ func (c *cluster) start(identity string, prepare ...func(*replica)) *replica {
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { r.Run(ctx, r.lead) })
+	running.Go(func() { r.Speak(ctx, r.speak) })
 	r.stop = func() { cancel(); running.Wait() }
 	c.t.Cleanup(r.stop)
 	return r

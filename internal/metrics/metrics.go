@@ -89,7 +89,7 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	leading := report.Instance == nil || report.Instance.Leading
 	out <- gauge(leader, truth(leading))
 	// A follower does not know of the leader's repairs, so its alerts would differ.
-	if leading {
+	if leading || report.Instance.StandingIn {
 		collectAlerts(out, alert.Firing(report, time.Now(), c.opts.Alerts))
 	}
 	collectTokens(out, report)

@@ -47,7 +47,7 @@ type session interface {
 	sync(ctx context.Context, s *state, done func(error) error) error
 }
 
-// Notifier serves one term as leader.
+// Notifier serves one term as leader or stand-in.
 type Notifier struct {
 	opts    Options
 	reports latest[model.Report]
