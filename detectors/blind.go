@@ -89,11 +89,12 @@ func (t *Tracker) doubt(tr *track, view *View, object *model.Object) {
 	}
 	w, _ := tr.lastLine()
 	logged, watched := w.Source != "", tr.isWatched(view)
+	watchBlind := view.watchBlind(tr.key.Subject.Namespace)
 	switch {
-	case logged && t.blindSince(w.Source, tr.key.Subject.Cluster) == 0 && !slices.Contains(view.Retired, w.Source), watched && !view.WatchBlind:
+	case logged && t.blindSince(w.Source, tr.key.Subject.Cluster) == 0 && !slices.Contains(view.Retired, w.Source), watched && !watchBlind:
 	case logged:
 		object.State, object.Remark = model.StateUnknown, "its log cannot be seen"
-	case view.WatchBlind:
+	case watchBlind:
 		object.State, object.Remark = model.StateUnknown, "the cluster cannot be seen"
 	}
 }

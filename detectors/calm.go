@@ -33,7 +33,7 @@ func (t *Tracker) stillCalm(tr *track, view *View, ev *Evaluation) bool {
 	}
 	end := max(c.last, fold.InstantOf(view.CaughtUp[c.source]))
 	if c.watched {
-		end = max(end, fold.InstantOf(view.Watched))
+		end = max(end, fold.InstantOf(view.watched(tr.key.Subject.Namespace)))
 	}
 	if max(end, t.latest) >= c.until {
 		return false
@@ -48,5 +48,5 @@ func (t *Tracker) stillCalm(tr *track, view *View, ev *Evaluation) bool {
 }
 
 func (tr *track) isWatched(view *View) bool {
-	return !view.Watched.IsZero() && tr.key.Subject.Cluster == view.Cluster && tr.hasToken
+	return !view.watched(tr.key.Subject.Namespace).IsZero() && tr.key.Subject.Cluster == view.Cluster && tr.hasToken
 }

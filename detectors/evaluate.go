@@ -30,8 +30,25 @@ type View struct {
 	// when that watch is known to be current. It is zero if there is none.
 	Cluster string
 	Watched time.Time
-	// WatchBlind means that the watch has been failing for a while.
+	// WatchedIn replaces Watched, unless it is nil, where each namespace has a watch of its own.
+	WatchedIn map[string]time.Time
+	// WatchBlind means that the watch has been failing for a while, in some namespace at least.
 	WatchBlind bool
+}
+
+// watchLag is the most that a working watch trails the clock, with room to list again.
+const watchLag = 15 * time.Second
+
+// watched returns until when the watch of a namespace is current, or zero.
+func (v *View) watched(namespace string) time.Time {
+	if v.WatchedIn != nil {
+		return v.WatchedIn[namespace]
+	}
+	return v.Watched
+}
+
+func (v *View) watchBlind(namespace string) bool {
+	return v.WatchBlind && v.Now.Sub(v.WatchedIn[namespace]) > watchLag
 }
 
 // Evaluation is what a [Tracker] makes of its events.
@@ -124,7 +141,7 @@ func (t *Tracker) horizon(tr *track, view *View) fold.Horizon {
 		}
 	}
 	if o.Watch.Token != nil && tr.key.Subject.Cluster == view.Cluster {
-		h.Watched = fold.InstantOf(view.Watched)
+		h.Watched = fold.InstantOf(view.watched(tr.key.Subject.Namespace))
 	}
 	if o.Credential.Read {
 		h.End = fold.InstantOf(view.Now)

@@ -41,6 +41,8 @@ type Update struct {
 	Events []model.Event
 	// Listed is every Token in scope after a full list, and otherwise nil.
 	Listed []model.Subject
+	// Refused are the namespaces that Listed says nothing of, since they could never be listed.
+	Refused []string
 }
 
 // Watch follows a cluster's Tokens, and knows until when it has missed nothing.
@@ -61,11 +63,11 @@ type scope struct {
 	// Guarded by Watch.delivering.
 	known   *inventory
 	settled bool // it has been listed, or refused
+	refused bool // it has been refused, and never listed
 
 	// Guarded by Watch.mu.
 	current time.Time
 	err     error
-	excused bool // it is failing, but has no Token that could be blamed
 }
 
 // NewWatch returns a watch. It does not contact the server.
@@ -128,18 +130,17 @@ func (w *Watch) keepWatching(ctx context.Context, s *scope, deliver func(Update)
 	}
 }
 
-// Status returns the time up to which every change to a known Token has been
-// delivered, and why the watch is failing in any namespace. The time is zero
-// before the first list, and trails the clock by about two seconds at most while
-// all is well. A failing namespace holds it back only if it has Tokens, which
-// would otherwise seem overdue.
+// Status returns the time up to which every change has been delivered, and why
+// the watch is failing in any namespace. The time is zero before the first list,
+// and trails the clock by about two seconds at most while all is well. It leaves
+// out the namespaces that fail, unless all do: see [Watch.Namespaces].
 func (w *Watch) Status() (current time.Time, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var counted, all []time.Time
 	var problems []string
 	for _, s := range w.scopes {
-		if all = append(all, s.current); !s.excused {
+		if all = append(all, s.current); s.err == nil {
 			counted = append(counted, s.current)
 		}
 		if s.err == nil || slices.Contains(problems, s.err.Error()) {
@@ -157,6 +158,21 @@ func (w *Watch) Status() (current time.Time, err error) {
 	return slices.MinFunc(counted, time.Time.Compare), err
 }
 
+// Namespaces returns the time of [Watch.Status] for each namespace on its own,
+// or nil if the watch covers the cluster.
+func (w *Watch) Namespaces() map[string]time.Time {
+	if w.scopes[0].namespace == metav1.NamespaceAll {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	current := make(map[string]time.Time, len(w.scopes))
+	for _, s := range w.scopes {
+		current[s.namespace] = s.current
+	}
+	return current
+}
+
 func (w *Watch) listAndFollow(ctx context.Context, s *scope, deliver func(Update)) error {
 	began := time.Now()
 	readings, version, err := w.client.list(ctx, s.namespace)
@@ -164,12 +180,12 @@ func (w *Watch) listAndFollow(ctx context.Context, s *scope, deliver func(Update
 		return err
 	}
 	w.delivering.Lock()
-	s.settled = true
-	deliver(Update{Events: s.known.replace(readings, time.Now()), Listed: w.listed()})
+	s.settled, s.refused = true, false
+	deliver(Update{Events: s.known.replace(readings, time.Now()), Listed: w.listed(), Refused: w.refused()})
 	w.delivering.Unlock()
 	// Any error stands: the right to list is not the right to watch.
 	w.mu.Lock()
-	s.current, s.excused = began, false
+	s.current = began
 	w.mu.Unlock()
 
 	changed := func(r reading) {
@@ -203,6 +219,15 @@ func (w *Watch) listed() []model.Subject {
 	return all
 }
 
+func (w *Watch) refused() (namespaces []string) {
+	for _, s := range w.scopes {
+		if s.refused {
+			namespaces = append(namespaces, s.namespace)
+		}
+	}
+	return namespaces
+}
+
 func (w *Watch) watched(s *scope, until time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -223,14 +248,11 @@ func (w *Watch) fail(s *scope, err error, deliver func(Update)) {
 
 	w.delivering.Lock()
 	defer w.delivering.Unlock()
-	// A namespace that is closed to us from the start is as good as out of scope.
+	// A namespace that is closed to us from the start must not hold up the list of the others.
 	if !s.settled && anyListed && apierrors.IsForbidden(err) {
-		s.settled = true
+		s.settled, s.refused = true, true
 		if listed := w.listed(); listed != nil {
-			deliver(Update{Listed: listed})
+			deliver(Update{Listed: listed, Refused: w.refused()})
 		}
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	s.excused = s.settled && len(s.known.tokens) == 0
 }

@@ -65,6 +65,9 @@ func (w *watching) deliver(u Update) {
 	if u.Listed != nil {
 		w.news = append(w.news, fmt.Sprint("listed ", u.Listed))
 	}
+	if u.Refused != nil {
+		w.news = append(w.news, fmt.Sprint("refused ", u.Refused))
+	}
 }
 
 // expect waits, and checks what was delivered since the last call.
@@ -139,7 +142,7 @@ func TestWatchGoesOnBesideAFailingNamespace(t *testing.T) {
 		s.change("ADDED", "a/x", "30s")
 		s.change("ADDED", "b/x", "30s")
 		w := startWatch(t, s, "a", "b")
-		w.expect(time.Minute, "observed a/x 30s", "listed [a/x]")
+		w.expect(time.Minute, "observed a/x 30s", "listed [a/x]", "refused [b]")
 		if current, err := w.Status(); time.Since(current) > round || err == nil || !strings.Contains(err.Error(), "namespace b") {
 			t.Errorf("the watch is %v behind with error %v, want it current and naming b", time.Since(current), err)
 		}
@@ -153,8 +156,11 @@ func TestWatchGoesOnBesideAFailingNamespace(t *testing.T) {
 		w.expect(time.Minute)
 		s.change("MODIFIED", "a/x", "40s")
 		w.expect(100*time.Millisecond, "observed a/x 40s")
-		if current, err := w.Status(); time.Since(current) < time.Minute-round || err == nil {
-			t.Errorf("the watch is %v behind with error %v, but b has failed for a minute", time.Since(current), err)
+		if current, err := w.Status(); time.Since(current) > round || err == nil {
+			t.Errorf("the watch is %v behind with error %v, want b's error and a's time", time.Since(current), err)
+		}
+		if each := w.Namespaces(); time.Since(each["a"]) > round || time.Since(each["b"]) < time.Minute-round {
+			t.Errorf("the namespaces are current to %v, but only b has failed, for a minute", each)
 		}
 	})
 }

@@ -231,6 +231,8 @@ type fakeCluster struct {
 	updates chan kube.Update
 	err     atomic.Pointer[error]
 	stuck   atomic.Pointer[time.Time]
+	// failing has the time of each namespace that fails, while slurm's works.
+	failing atomic.Pointer[map[string]time.Time]
 }
 
 func (c *fakeCluster) Run(ctx context.Context, deliver func(kube.Update)) {
@@ -245,6 +247,9 @@ func (c *fakeCluster) Run(ctx context.Context, deliver func(kube.Update)) {
 }
 
 func (c *fakeCluster) Status() (time.Time, error) {
+	if c.failing.Load() != nil {
+		return time.Now(), errors.New("a namespace is refused")
+	}
 	if err := c.err.Load(); err != nil {
 		return time.Time{}, *err
 	}

@@ -25,6 +25,7 @@ const (
 type Watch interface {
 	Run(ctx context.Context, deliver func(kube.Update))
 	Status() (current time.Time, err error)
+	Namespaces() map[string]time.Time
 }
 
 // watch is the loop's knowledge of the Token watch.
@@ -69,7 +70,7 @@ func (s *Service) runWatch(ctx context.Context) {
 
 func (s *Service) applyUpdate(update *kube.Update) {
 	w := s.watch
-	events := slices.Concat(update.Events, w.missing(update.Listed, s.opts.Cluster))
+	events := slices.Concat(update.Events, w.missing(update, s.opts.Cluster))
 	changed := false
 	for _, e := range events {
 		switch {
@@ -89,17 +90,17 @@ func (s *Service) applyUpdate(update *kube.Update) {
 }
 
 // missing returns an EventGone for each known Token that a full list lacks.
-func (w *watch) missing(listed []model.Subject, cluster string) []model.Event {
-	if listed == nil {
+func (w *watch) missing(update *kube.Update, cluster string) []model.Event {
+	if update.Listed == nil {
 		return nil
 	}
 	absent := maps.Clone(w.tokens)
-	for _, token := range listed {
+	for _, token := range update.Listed {
 		delete(absent, token)
 	}
 	var events []model.Event
 	for token := range absent {
-		if token.Cluster == cluster {
+		if token.Cluster == cluster && !slices.Contains(update.Refused, token.Namespace) {
 			events = append(events, model.Event{Kind: model.EventGone, Subject: token, Time: now(), Origin: model.Origin{Source: watchName}})
 		}
 	}
