@@ -1,7 +1,6 @@
 package alert
 
 import (
-	"strings"
 	"time"
 
 	"tokenwatch/model"
@@ -9,10 +8,6 @@ import (
 
 // startUp is how long what the store remembers waits for its source to confirm it.
 const startUp = time.Minute
-
-// backlogNote is how a live report tells of history that is being read beside
-// the present. TestTheServicesBacklogIsUnderstood holds the two together.
-const backlogNote = " has older lines yet to be read, from "
 
 // progress is how far a source has been read.
 type progress struct {
@@ -24,14 +19,7 @@ type progress struct {
 func progressOf(r *model.Report) map[string]progress {
 	sources := make(map[string]progress, len(r.Sources))
 	for _, s := range r.Sources {
-		sources[s.Name] = progress{caughtUp: s.CaughtUp.Time}
-	}
-	for _, note := range r.Notes {
-		name, span, _ := strings.Cut(note, backlogNote)
-		_, to, _ := strings.Cut(strings.TrimSuffix(span, "."), " to ")
-		if ends, err := time.Parse(time.RFC3339, to); err == nil {
-			sources[name] = progress{sources[name].caughtUp, ends}
-		}
+		sources[s.Name] = progress{caughtUp: s.CaughtUp.Time, backlogEnds: s.Backlog.To.Time}
 	}
 	return sources
 }

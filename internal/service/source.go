@@ -112,7 +112,7 @@ func (src *source) hasBacklog() bool { return src.backlog != model.Span{} }
 func (src *source) describe() model.Source {
 	d := model.Source{
 		Name: src.Name(), Lines: src.stored.Lines, From: src.stored.From, To: src.stored.To, Gaps: orEmpty(src.stored.Gaps),
-		Error: src.health.problem, CaughtUp: model.At(src.stored.CaughtUp),
+		Error: src.health.problem, CaughtUp: model.At(src.stored.CaughtUp), Backlog: src.backlog,
 	}
 	if src.blocked != nil {
 		d.Error = "waiting for the " + src.blocked.Error()
