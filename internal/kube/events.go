@@ -87,13 +87,14 @@ func (w *EventWriter) Write(ctx context.Context, e Event) error {
 		return nil
 	case apierrors.IsNotFound(err), apierrors.HasStatusCause(err, "NamespaceTerminating"):
 		return ErrGone
-	case apierrors.IsForbidden(err):
-		return fmt.Errorf(`%w: bind a Role in namespace %s with the rule {apiGroups: [""], resources: [events], verbs: [create]} (%w)`,
-			ErrEventRefused, e.Namespace, err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return fmt.Errorf("%w: %w", ErrEventRefused, err)
 	}
-	return w.client.explain(err, request{verb: "create", resource: coreEvents.Resource, namespace: e.Namespace})
+	explained := w.client.explainAny(err, Right{Verb: "create", Resource: coreEvents.Resource, Namespace: e.Namespace})
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w: %w", ErrEventRefused, explained)
+	}
+	return explained
 }
 
 func (w *EventWriter) manifest(e Event, uid string) *unstructured.Unstructured {

@@ -104,15 +104,12 @@ func (l *Lease) explain(err error, verb string) error {
 		return ErrLeaseChanged
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("cannot create the Lease %s: its namespace does not exist", l)
-	case apierrors.IsForbidden(err):
-		names := ", resourceNames: [" + l.name + "]"
-		if verb == "create" {
-			names = "" // RBAC cannot hold a create to one name
-		}
-		return fmt.Errorf("not allowed to %s the Lease %s: bind a Role in namespace %s with the rule {apiGroups: [%s], resources: [leases]%s, verbs: [%[1]s]} (%[6]w)",
-			verb, l, l.namespace, leaseResource.Group, names, err)
 	}
-	return l.client.explain(err, request{verb, leaseResource.Resource, l.namespace})
+	right := Right{Verb: verb, Group: leaseResource.Group, Resource: leaseResource.Resource, Namespace: l.namespace}
+	if verb != "create" { // RBAC cannot hold a create to one name
+		right.Name = l.name
+	}
+	return l.client.explainAny(err, right)
 }
 
 // leaseRecord leaves absent fields zero. The server has checked the types of the others.

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"tokenwatch/internal/kube"
 	"tokenwatch/internal/text"
 )
 
@@ -114,12 +115,11 @@ func (a *api) explain(response *http.Response, r right) error {
 	case code == http.StatusUnauthorized:
 		return fmt.Errorf("the API server at %s refused our credentials: renew those in the kubeconfig or service account", a.base.Host)
 	case code == http.StatusForbidden:
-		role, or := "a Role in namespace "+r.namespace, ""
+		denied := kube.Denied{Right: kube.Right{Verb: r.verb, Resource: r.resource, Namespace: r.namespace}}
 		if r.namespace == "" {
-			role, or = "a ClusterRole", ", or give --pod-namespace"
+			return fmt.Errorf("%w, or give --pod-namespace (%.300s)", denied, message)
 		}
-		return fmt.Errorf(`not allowed to %s %s: bind %s with the rule {apiGroups: [""], resources: [%s], verbs: [%s]}%s (%.300s)`,
-			r.verb, r.resource, role, r.resource, r.verb, or, message)
+		return fmt.Errorf("%w (%.300s)", denied, message)
 	case r.verb == "get" && (code == http.StatusNotFound || code == http.StatusBadRequest || code == http.StatusNoContent):
 		return errNoLog
 	}
