@@ -123,7 +123,7 @@ func TestNudgesCureStallAfterStallThoughTheOperatorRevertsThem(t *testing.T) {
 		}
 		return nil
 	})
-	for _, write := range user.Writes(t) {
+	for _, write := range user.Changes(t) {
 		if write.Verb != "patch" || write.Resource != "tokens/status" || write.Name != "api" {
 			t.Errorf("unexpected write %+v", write)
 		}

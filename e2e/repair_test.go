@@ -154,7 +154,7 @@ func TestRepairKeepsEveryJWTValid(t *testing.T) {
 	if expired := s.witness.Expired(); len(expired) > 0 {
 		t.Errorf("Secrets held an expired JWT: %v", expired)
 	}
-	writes := s.user.Writes(t)
+	writes := s.user.Changes(t)
 	if len(writes) < len(stalls) {
 		t.Errorf("%d writes for %d stalls: something else woke the operator", len(writes), len(stalls))
 	}

@@ -67,3 +67,9 @@ func (u *User) Writes(t testing.TB) []Request {
 		return r.Verb == "get" || r.Verb == "list" || r.Verb == "watch" || strings.HasPrefix(r.Resource, "selfsubject")
 	})
 }
+
+// Changes is [User.Writes] without the Events that tokenwatch leaves on Tokens. A dry run may have neither.
+func (u *User) Changes(t testing.TB) []Request {
+	t.Helper()
+	return slices.DeleteFunc(u.Writes(t), func(r Request) bool { return r.Verb == "create" && r.Resource == "events" })
+}
