@@ -69,7 +69,7 @@ func (b *backfill) step(ctx context.Context, from, to int64) bool {
 		b.log.Warn("Cannot read older lines; trying again", "from", time.Unix(0, from).UTC(), "error", err)
 		return false
 	}
-	return b.ledger.backfilled(ctx, b.standing, batch, pg.next) == nil
+	return b.ledger.backfilled(ctx, b.standing, batch, from, pg.next) == nil
 }
 
 // hopeless counts a failure, unless it says nothing about the span.

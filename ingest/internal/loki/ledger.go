@@ -39,6 +39,8 @@ type standing struct {
 	strikes          int
 	// idle means that the selector matches no line at all.
 	idle bool
+	// found means that it has matched a line since its cursor was marked Empty.
+	found bool
 }
 
 func (s *standing) works() bool    { return s.err == nil && !s.caughtUp.IsZero() }
@@ -49,6 +51,30 @@ func (g *ledger) look(s *standing) (c cursor, works bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.pos.Cursors[s.id], s.works()
+}
+
+// mustRewind reports whether a selector that matched nothing now does.
+func (g *ledger) mustRewind(s *standing) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return s.found && g.pos.Cursors[s.id].Empty
+}
+
+// markEmpty returns the position with the probed selectors that match nothing marked.
+func (g *ledger) markEmpty(probed []string, allSilent bool) position {
+	pos := g.pos
+	pos.Cursors = maps.Clone(pos.Cursors)
+	for _, s := range g.lanes {
+		if !slices.Contains(probed, s.selector) {
+			continue
+		}
+		if s.found = !allSilent && !s.idle; !s.found {
+			c := pos.Cursors[s.id]
+			c.Empty = true
+			pos.Cursors[s.id] = c
+		}
+	}
+	return pos
 }
 
 // fail reports that a selector cannot be read.
@@ -88,12 +114,14 @@ func (g *ledger) polled(ctx context.Context, s *standing, batch Batch, move func
 	return nil
 }
 
-// backfilled delivers a page of the backlog, which ends at next.
-func (g *ledger) backfilled(ctx context.Context, s *standing, batch Batch, next int64) error {
+// backfilled delivers a page of the backlog, which runs from from to next.
+func (g *ledger) backfilled(ctx context.Context, s *standing, batch Batch, from, next int64) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.store(ctx, s, batch, func(c cursor) cursor {
-		c.Backlog = next
+		if c.Backlog == from { // or else it was rewound meanwhile
+			c.Backlog = next
+		}
 		return c
 	})
 }
@@ -103,7 +131,9 @@ func (g *ledger) store(ctx context.Context, s *standing, batch Batch, move func(
 	pos.Cursors = maps.Clone(pos.Cursors)
 	pos.Cursors[s.id] = move(pos.Cursors[s.id])
 	g.hear(batch.Lines)
-	s.idle = s.idle && len(batch.Lines) == 0
+	if len(batch.Lines) > 0 {
+		s.idle, s.found = false, true
+	}
 	// An idle poll carries no position, so it costs the store no write.
 	err := g.send(ctx, batch, pos, len(batch.Lines) > 0 || pos.Cursors[s.id] != g.pos.Cursors[s.id])
 	if slices.ContainsFunc(batch.Lines, func(l Line) bool { return g.silent[l.Cluster] || g.silent[""] }) {

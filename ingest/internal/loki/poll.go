@@ -33,6 +33,8 @@ type reader struct {
 	ledger   *ledger
 	standing *standing
 	pager    *pager
+	// oldest says where Since begins.
+	oldest func(now time.Time) int64
 	// seen holds the delivered lines that a sweep can still meet.
 	seen map[key]struct{}
 
@@ -56,6 +58,12 @@ func keyOf(l Line) key {
 func (r *reader) poll(ctx context.Context) error {
 	for {
 		start := time.Now()
+		if r.ledger.mustRewind(r.standing) {
+			r.nextSweep = time.Time{}
+			if r.ledger.polled(ctx, r.standing, Batch{}, func(c cursor) cursor { return c.rewind(r.oldest(start), start) }) != nil {
+				return errNotStored
+			}
+		}
 		sweep := !start.Before(r.nextSweep)
 		caughtUp, err := r.pass(ctx, start, sweep)
 		if err != nil || !caughtUp {

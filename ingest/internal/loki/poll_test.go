@@ -16,6 +16,7 @@ const onePoll = 2200 * time.Millisecond
 
 func TestNewLinesArriveOnceWithinAPoll(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.push(0, "chatter")
 		r.start()
 		time.Sleep(time.Minute)
 		r.push(0, "line now")
@@ -33,6 +34,7 @@ func TestNewLinesArriveOnceWithinAPoll(t *testing.T) {
 
 func TestSweepFindsLateLinesAndPollsThenChaseThem(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.push(0, "chatter")
 		r.start()
 		time.Sleep(5*time.Minute + 10*time.Second)
 		r.push(overlap, "line 1")
@@ -46,6 +48,7 @@ func TestSweepFindsLateLinesAndPollsThenChaseThem(t *testing.T) {
 
 func TestAFlushedCollectorIsReadInFullBeforeCaughtUp(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.push(0, "chatter")
 		r.start()
 		time.Sleep(10 * time.Second)
 		r.push(5*time.Minute, "line old")
@@ -61,6 +64,7 @@ func TestAFlushedCollectorIsReadInFullBeforeCaughtUp(t *testing.T) {
 
 func TestAnIdleLokiIsAskedLittle(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.push(0, "chatter")
 		r.start()
 		time.Sleep(time.Minute)
 		r.push(5*time.Minute, "line that starts a chase")
@@ -150,6 +154,7 @@ func TestAnUnusablePositionReadsTheHistoryAgain(t *testing.T) {
 
 func TestOutageIsReportedAndLosesNothing(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.push(0, "chatter")
 		r.start()
 		time.Sleep(time.Minute)
 		r.fail(lokitest.Failure{Hang: true})

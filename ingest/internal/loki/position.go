@@ -32,6 +32,9 @@ type cursor struct {
 	// Polls read nothing before Floor. [Backlog, Floor) has yet to be read.
 	Backlog int64 `json:"backlog"`
 	Floor   int64 `json:"floor"`
+	// Empty means that the selector matched nothing in all of Since. A gateway or
+	// credentials may have led to the wrong tenant, so what was read proves nothing.
+	Empty bool `json:"empty,omitempty"`
 }
 
 func hash(parts ...string) string {
@@ -87,6 +90,12 @@ func (c cursor) skipAhead(now time.Time) cursor {
 	c.Floor = now.Truncate(time.Second).Add(-recent).UnixNano()
 	c.Swept = c.Floor
 	return c
+}
+
+// rewind leaves all that a sweep does not cover to the backlog, once more.
+func (c cursor) rewind(oldest int64, now time.Time) cursor {
+	c.Floor = max(now.Truncate(time.Second).Add(-overlap).UnixNano(), oldest)
+	return cursor{Swept: max(c.Swept, c.Floor), Backlog: oldest, Floor: c.Floor}
 }
 
 // span widens [from, to) to whole seconds.

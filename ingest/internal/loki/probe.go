@@ -112,7 +112,7 @@ func (p *prober) probe(ctx context.Context, now time.Time) (time.Duration, error
 	latest := p.roll(g.pos.Clusters, now)
 	g.silent = silent(latest)
 	probe := &Probe{Window: model.Span{From: model.At(time.Unix(0, oldest)), To: model.At(now)}, Latest: latest}
-	switch err := g.send(ctx, Batch{Probe: probe}, g.pos, true); {
+	switch err := g.send(ctx, Batch{Probe: probe}, g.markEmpty(selectors, len(g.silent) == len(latest)), true); {
 	case err != nil, len(g.silent) == len(latest):
 		return max(probeEveryBlind, p.pager.budget.pollEvery), nil
 	case len(g.silent) > 0, len(idle) > 0:

@@ -51,6 +51,33 @@ func TestAWrongTenantOrSelectorShowsAtOnceAndClears(t *testing.T) {
 	}
 }
 
+// A gateway that is mended, or other credentials, bring a whole history into view at once.
+func TestHistoryIsReadOnceASelectorThatMatchedNothingMatches(t *testing.T) {
+	for _, tt := range []struct{ restart, another bool }{{}, {restart: true}, {another: true}} {
+		scenario(t, lokitest.Options{}, func(r *rig) {
+			r.opts.Selectors = []string{`{site="west"}`}
+			if tt.another {
+				r.opts.Selectors = append(r.opts.Selectors, `{site="east"}`)
+				r.pushFrom("east", 0, "chatter")
+			}
+			r.start()
+			time.Sleep(time.Hour)
+			if tt.restart {
+				r.stop()
+			}
+			r.pushFrom("west", 20*time.Hour, "line old")
+			r.pushFrom("west", 30*time.Minute, "line from the blind hour")
+			r.pushFrom("west", 5*time.Minute, "line recent")
+			if tt.restart {
+				r.start()
+			}
+			want := []string{"line recent", "line old", "line from the blind hour"}
+			r.expect(40*time.Second, want...)
+			r.expect(20*time.Minute, want...)
+		})
+	}
+}
+
 func TestAWrongSelectorAmongOthersIsNamed(t *testing.T) {
 	scenario(t, lokitest.Options{}, func(r *rig) {
 		r.opts.Selectors = []string{`{site="east"}`, `{site="west"}`}

@@ -28,7 +28,7 @@ func (p *Poller) Run(ctx context.Context, stored []byte, sink Sink) {
 	budget := newBudget(p.maxQueries, len(p.queries))
 	var running sync.WaitGroup
 	for i, query := range p.queries {
-		r := &reader{ledger: g, standing: g.lanes[i], pager: p.newPager(pollTimeout).within(budget, forPoll, query), seen: map[key]struct{}{}}
+		r := &reader{ledger: g, standing: g.lanes[i], pager: p.newPager(pollTimeout).within(budget, forPoll, query), oldest: p.oldest, seen: map[key]struct{}{}}
 		b := &backfill{ledger: g, standing: g.lanes[i], pager: p.newPager(backlogTimeout).within(budget, forBacklog, query), log: p.log}
 		running.Go(func() { r.run(ctx) })
 		running.Go(func() { b.run(ctx) })
