@@ -54,6 +54,22 @@ func TestFollowerRetriesARefusedBatchAndResumes(t *testing.T) {
 	})
 }
 
+func TestFollowerSaysThatItTakesNoPattern(t *testing.T) {
+	source, err := ingest.NewFollower(ingest.FollowOptions{Path: filepath.Join(t.TempDir(), "*.log")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	source.Run(ctx, nil, func(_ context.Context, b ingest.Batch) error {
+		err = b.Err
+		cancel()
+		return nil
+	})
+	if err == nil || !strings.Contains(err.Error(), "pattern is not expanded") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestFollowerNeedsAPath(t *testing.T) {
 	if _, err := ingest.NewFollower(ingest.FollowOptions{}); err == nil {
 		t.Error("an empty path was accepted")

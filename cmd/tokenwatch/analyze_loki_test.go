@@ -112,7 +112,7 @@ func TestLokiGivesWhatAFileGives(t *testing.T) {
 		isJSON := func(line string) bool { return line[0] == '{' }
 		_, flags := lokiWith(t, lokitest.Options{}, slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !isJSON(line) }))
 		slurm := logFile(t, slices.DeleteFunc(slices.Clone(lines), isJSON))
-		sameStory(t, mustAnalyze(t, file), mustAnalyze(t, append(flags, "--since", "96h", slurm)...))
+		sameStory(t, mustAnalyze(t, file), mustAnalyze(t, append(flags, "--since", "4d", slurm)...))
 	})
 	t.Run("passing trouble", func(t *testing.T) {
 		loki, flags := lokiWith(t, lokitest.Options{}, lines)

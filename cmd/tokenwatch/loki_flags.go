@@ -36,7 +36,8 @@ func (f *lokiFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.CertFile, "loki-cert-file", "", "`file` with a client certificate for Loki")
 	flags.StringVar(&f.KeyFile, "loki-key-file", "", "`file` with that certificate's key")
 	flags.Var(&f.own, "loki", "read a Loki with its own `settings`, such as 'url=http://loki:3100,tenant=hpc,cluster=east' (repeatable)")
-	flags.DurationVar(&f.since, "since", 24*time.Hour, "how far back in Loki to start")
+	f.since = day
+	flags.Var((*daysFlag)(&f.since), "since", "how far back in Loki to start, such as 90m, 6h or 7d")
 }
 
 // registerLive adds the flags that only polling has a use for.

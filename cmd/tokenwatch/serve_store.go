@@ -2,10 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"math"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -14,40 +10,23 @@ import (
 	"tokenwatch/internal/store"
 )
 
-const day = 24 * time.Hour
-
-// retentionFlag is a duration that may be given in days or weeks.
-type retentionFlag time.Duration
+// retentionFlag is a [daysFlag] of at least a day.
+type retentionFlag daysFlag
 
 func (r *retentionFlag) register(flags *pflag.FlagSet) {
 	*r = retentionFlag(store.DefaultRetention)
 	flags.Var(r, "retention", "how long history is kept, such as 7d, 12w or 36h")
 }
 
-func (r *retentionFlag) Type() string { return "duration" }
-
-func (r *retentionFlag) String() string {
-	if d := time.Duration(*r); d%day != 0 {
-		return d.String()
-	}
-	return fmt.Sprintf("%dd", time.Duration(*r)/day)
-}
+func (r *retentionFlag) Type() string   { return (*daysFlag)(r).Type() }
+func (r *retentionFlag) String() string { return (*daysFlag)(r).String() }
 
 func (r *retentionFlag) Set(value string) error {
-	d, err := time.ParseDuration(value)
-	for suffix, unit := range map[string]time.Duration{"d": day, "w": 7 * day} {
-		if count, ok := strings.CutSuffix(value, suffix); ok {
-			var n uint64
-			if n, err = strconv.ParseUint(count, 10, 64); n > uint64(math.MaxInt64/unit) {
-				return errors.New("it must be under 292 years")
-			}
-			d = time.Duration(n) * unit
-		}
+	var d daysFlag
+	if err := d.Set(value); err != nil {
+		return err
 	}
-	switch {
-	case err != nil:
-		return errors.New("give whole days or weeks, or hours: 30d, 12w, 36h")
-	case d < day:
+	if time.Duration(d) < day {
 		return errors.New("it must be at least 1d, since a Token that is silent for that long is forgotten")
 	}
 	*r = retentionFlag(d)

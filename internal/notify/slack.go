@@ -50,7 +50,10 @@ func (f Format) slackSection(group []*notice) string {
 	for i, n := range group[:min(len(group), maxNamed)] {
 		lines = append(lines, bullet+text.Clip(clean(n.Headline()), 300))
 		if i == 0 && n.firing() {
-			lines = append(lines, "    "+clean(n.Description()), "    Last action: "+clean(n.Action()))
+			lines = append(lines, "    "+clean(n.Description()))
+			if n.Name == alert.TokenAtRisk || n.Name == alert.TokenExpired || n.LastAction.ID != "" {
+				lines = append(lines, "    Last action: "+clean(n.Action()))
+			}
 		}
 		if run := command(n); run != "" && n.firing() {
 			lines = append(lines, "    Run: "+run)

@@ -121,5 +121,9 @@ Runbook: docs/findings.md#stalled-refresh`
 				t.Errorf("no %q in:\n%s", part, got)
 			}
 		}
+		blind := &model.Report{Findings: []model.Finding{{Kind: model.KindSourceBlind, Ongoing: true}}}
+		if got := next(blind); !strings.Contains(got, "TokenwatchBlind") || strings.Contains(got, "Last action") {
+			t.Errorf("nothing repairs a blindness, so no action is missing:\n%s", got)
+		}
 	})
 }

@@ -10,7 +10,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"strings"
 	"time"
 
 	"tokenwatch/model"
@@ -121,6 +123,9 @@ func (p place) valid() bool { return p.Offset >= 0 && p.HeadLen >= 0 && p.HeadLe
 // read returns the next batch, and whether another can follow at once.
 func (f *follower) read(now time.Time) (batch Batch, more bool) {
 	defer func() {
+		if errors.Is(batch.Err, fs.ErrNotExist) && strings.ContainsAny(f.path, "*?[") {
+			batch.Err = fmt.Errorf("%w (a pattern is not expanded: name each file)", batch.Err)
+		}
 		if batch.Err != nil {
 			batch.Err = fmt.Errorf("cannot follow the file: %w", batch.Err)
 		}
