@@ -1,12 +1,17 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/goccy/go-yaml"
 	"github.com/spf13/pflag"
 
 	"tokenwatch/internal/jwtwatch"
 	"tokenwatch/internal/kube"
+	"tokenwatch/internal/service"
+	"tokenwatch/remediate"
 )
 
 // maxWatchedJWTs keeps the polling of Secrets within the client's rate limit.
@@ -15,11 +20,15 @@ const maxWatchedJWTs = 200
 // beyondFlags name what is watched or woken besides Slinky's Tokens.
 type beyondFlags struct {
 	secrets, files []string
+	wakes          wakeList
+	noTokens       bool
 }
 
 func (f *beyondFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.secrets, "watch-secret", nil, "watch the expiry of the JWT in the Secret at `namespace/name[:key]` (repeatable; default key: SLURM_JWT)")
 	flags.StringArrayVar(&f.files, "watch-file", nil, "watch the expiry of the JWT in the file at this `path` (repeatable)")
+	flags.Var(&f.wakes, "wake", "wake another operator's late objects by this `mapping`: controller=NAME,resource=PLURAL.VERSION.GROUP,annotation=KEY (repeatable)")
+	flags.BoolVar(&f.noTokens, "no-tokens", false, "neither watch nor repair Slinky's Tokens, for a cluster that has none")
 }
 
 // plan comes after the cluster is planned.
@@ -34,7 +43,10 @@ func (f *beyondFlags) plan(p *servePlan) error {
 		}
 		p.service.JWTs = append(p.service.JWTs, watch)
 	}
-	return f.planSecrets(p)
+	if err := f.planSecrets(p); err != nil {
+		return err
+	}
+	return f.planWakes(p)
 }
 
 func (f *beyondFlags) planSecrets(p *servePlan) error {
@@ -52,5 +64,62 @@ func (f *beyondFlags) planSecrets(p *servePlan) error {
 		}
 		p.service.JWTs = append(p.service.JWTs, watch)
 	}
+	return nil
+}
+
+func (f *beyondFlags) planWakes(p *servePlan) error {
+	if len(f.wakes) == 0 {
+		return nil
+	}
+	if err := remediate.CheckWakes(f.wakes); err != nil {
+		return fmt.Errorf("--wake: %w", err)
+	}
+	if p.repair.Config == nil {
+		return fmt.Errorf("--wake: %w", kube.ErrNoCluster)
+	}
+	p.duties = append(p.duties, func(live *service.Service) (duty, error) {
+		opts := p.repair
+		opts.Journal, opts.History = live.Journal, live.Latest().Actions
+		return remediate.NewWaker(opts, f.wakes)
+	})
+	return nil
+}
+
+// wakeList is the value of --wake.
+type wakeList []remediate.Wake
+
+const wakeKeys = "the keys are controller, resource and annotation"
+
+func (l *wakeList) Type() string   { return "stringArray" }
+func (l *wakeList) String() string { return "" }
+
+func (l *wakeList) Set(text string) error {
+	var w remediate.Wake
+	fields := map[string]*string{"controller": &w.Controller, "resource": &w.Resource, "annotation": &w.Annotation}
+	for pair := range strings.SplitSeq(text, ",") {
+		key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		switch field := fields[key]; {
+		case field == nil:
+			return fmt.Errorf("unknown key %.50q; %s", key, wakeKeys)
+		case *field != "":
+			return fmt.Errorf("%s is given twice; give --wake once for each controller", key)
+		default:
+			*field = value
+		}
+	}
+	*l = append(*l, w)
+	return nil
+}
+
+// UnmarshalYAML adds one controller, given as a mapping.
+func (l *wakeList) UnmarshalYAML(data []byte) error {
+	var w remediate.Wake
+	if err := yaml.UnmarshalWithOptions(data, &w, yaml.Strict()); err != nil {
+		if bad, ok := errors.AsType[yaml.Error](err); ok {
+			return fmt.Errorf("%s; %s", bad.GetMessage(), wakeKeys)
+		}
+		return err
+	}
+	*l = append(*l, w)
 	return nil
 }

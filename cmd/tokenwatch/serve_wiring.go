@@ -33,6 +33,8 @@ type servePlan struct {
 	web      web.Options
 	// metrics has what the notifier shares with them.
 	metrics metrics.Options
+	// workers run on every replica.
+	workers []func(context.Context)
 	// duties make the work that only the leader does, afresh for each of its terms.
 	duties []func(*service.Service) (duty, error)
 	// notifier is nil if there is nobody to tell.
@@ -76,6 +78,9 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 		return nil, err
 	}
 	if err := f.beyond.plan(p); err != nil {
+		return nil, err
+	}
+	if err := f.pods.plan(p, log); err != nil {
 		return nil, err
 	}
 	if err := f.direct.plan(p, f.loki.since, log); err != nil {
@@ -137,6 +142,10 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 	if (f.loki.clusterLabel != "" || f.loki.namesClusters()) && p.service.Cluster == "" {
 		return errors.New("the logs name their clusters (--loki-cluster-label, or cluster or cluster-label in --loki), so give --cluster-name to say which of them is the one watched")
 	}
+	if f.beyond.noTokens {
+		p.repair.Config = config
+		return nil
+	}
 	watch, err := kube.NewWatch(kube.WatchOptions{Config: config, Cluster: p.service.Cluster, Namespaces: f.namespaces, Logger: log})
 	if err != nil {
 		return err
@@ -156,7 +165,7 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 func (p *servePlan) attach(live *service.Service) (service.Hooks, http.Handler, error) {
 	p.metrics.Version, p.metrics.StoreError = version, live.StoreError
 	collector := metrics.New(live.Latest(), p.metrics)
-	hooks := service.Hooks{Observers: []func(*model.Report){collector.Observe}}
+	hooks := service.Hooks{Observers: []func(*model.Report){collector.Observe}, Workers: p.workers}
 	duties, err := p.allDuties(live)
 	if err != nil {
 		return hooks, nil, err

@@ -1,0 +1,59 @@
+package wake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
+)
+
+func objection(name, reason string) *guard.Objection {
+	return &guard.Objection{Guard: name, Reason: reason}
+}
+
+// beforeRead decides whether to ask the cluster at all. Unlike a Token, an object may have no namespace.
+func (o *object) beforeRead(f *model.Finding) *guard.Objection {
+	s, scope := f.Subject, o.waker.opts.Namespaces
+	wait := min(cooldown<<min(o.failures, 10), maxCooldown)
+	switch {
+	case len(validation.IsDNS1123Subdomain(s.Name)) > 0 || s.Namespace != "" && len(validation.IsDNS1123Label(s.Namespace)) > 0:
+		return objection("name", "The log gives a namespace or name that no such object can have.")
+	case len(scope) > 0 && s.Namespace == "":
+		return objection("scope", "The object has no namespace, and --namespace limits repairs to some.")
+	case len(scope) > 0 && !slices.Contains(scope, s.Namespace):
+		return objection("scope", fmt.Sprintf("Namespace %s is out of scope: add it with --namespace.", s.Namespace))
+	case time.Since(o.written) >= wait:
+		return nil
+	case o.failures > 0:
+		return objection("back-off", "Waking it has failed, so each try waits twice as long as the last, up to an hour.")
+	}
+	return objection("cooldown", "It was woken less than a minute ago, so the next try waits.")
+}
+
+// read returns the live object, unless that must be left alone.
+func (o *object) read(ctx context.Context, s model.Subject) (kube.Object, *guard.Objection) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	live, err := o.waker.opts.Client.Object(ctx, kube.ObjectRef{Resource: o.target.Resource, Namespace: s.Namespace, Name: s.Name})
+	switch reason, paused := live.Annotations[pausedAnnotation]; {
+	case errors.Is(err, kube.ErrNoObject):
+		return live, objection("gone", "The cluster has no such object.")
+	case err != nil:
+		return live, objection("unread", fmt.Sprintf("Cannot read the object: %v.", err))
+	case live.Deleting:
+		return live, objection("deleting", "The object is being deleted.")
+	case paused:
+		return live, objection("paused", fmt.Sprintf("The annotation %s holds repairs: %.200q.", pausedAnnotation, text.Mask(reason)))
+	case live.Suspended:
+		return live, objection("suspended", "The object has spec.suspend: true, so it is meant to rest.")
+	}
+	return live, nil
+}

@@ -1,0 +1,175 @@
+// Package wake nudges the objects of other operators by setting an annotation.
+//
+// Their status cannot confirm a stall as a Token's does, so the log is believed.
+// What keeps that safe is that the write is harmless and rationed.
+package wake
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/flowcontrol"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/model"
+)
+
+const (
+	tick        = time.Second
+	callTimeout = 5 * time.Second
+	// cooldown is the least time between two writes to one object. Each failure doubles it.
+	cooldown, maxCooldown = time.Minute, time.Hour
+	// lookAgain spaces the reads of an object that is left alone.
+	lookAgain = 30 * time.Second
+	// verifyWithin allows for a controller that logs only when its work is done.
+	verifyWithin = 2 * time.Minute
+	// clockSlack is how far the operator's clock may be from ours.
+	clockSlack = 2 * time.Second
+
+	writesPerMinute = 10
+	readsPerSecond  = 10
+)
+
+// Client is what a [Waker] needs of a cluster; see [kube.Client].
+type Client interface {
+	Object(ctx context.Context, ref kube.ObjectRef) (kube.Object, error)
+	Annotate(ctx context.Context, o kube.Object, key, value string) error
+	Check(ctx context.Context, r kube.Right) error
+}
+
+// Options are those of package remediate, with the defaults applied.
+type Options struct {
+	Client     Client
+	Targets    Targets
+	Cluster    string
+	Namespaces []string
+	DryRun     bool
+	Actor      string
+	Journal    func(context.Context, model.Action, ...model.Event) error
+	History    []model.Action
+	Logger     *slog.Logger
+}
+
+// Waker wakes the late objects of one cluster, one at a time.
+type Waker struct {
+	opts          Options
+	report        atomic.Pointer[model.Report]
+	objects       map[model.Subject]*object
+	reads, writes flowcontrol.PassiveRateLimiter
+}
+
+// New returns a Waker that carries on from opts.History.
+func New(opts Options) *Waker {
+	w := &Waker{
+		opts: opts, objects: map[model.Subject]*object{},
+		reads:  flowcontrol.NewTokenBucketPassiveRateLimiter(readsPerSecond, 2*readsPerSecond),
+		writes: flowcontrol.NewTokenBucketPassiveRateLimiter(writesPerMinute/60.0, writesPerMinute),
+	}
+	for _, action := range opts.History {
+		if o := w.object(action.Subject); o != nil {
+			o.restore(action)
+		}
+	}
+	w.opts.History = nil
+	return w
+}
+
+// Consider replaces the report to act on. It never blocks.
+func (w *Waker) Consider(report *model.Report) { w.report.Store(report) }
+
+// Run works until ctx ends.
+func (w *Waker) Run(ctx context.Context) {
+	w.checkRights(ctx)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if report := w.report.Load(); report != nil {
+				w.round(ctx, report)
+			}
+		}
+	}
+}
+
+// checkRights only tells: a right may be granted later, or for single objects.
+func (w *Waker) checkRights(ctx context.Context) {
+	namespaces := w.opts.Namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{""}
+	}
+	for controller, target := range w.opts.Targets {
+		for _, namespace := range namespaces {
+			for _, verb := range []string{"get", "patch"} {
+				call, cancel := context.WithTimeout(ctx, callTimeout)
+				err := w.opts.Client.Check(call, kube.Right{Verb: verb, Group: target.Resource.Group, Resource: target.Resource.Resource, Namespace: namespace})
+				cancel()
+				if _, denied := errors.AsType[kube.Denied](err); denied {
+					w.opts.Logger.Warn("a right to wake objects is missing", "controller", controller, "error", err.Error())
+				} else if err != nil {
+					if ctx.Err() == nil {
+						w.opts.Logger.Warn("cannot check the rights to wake objects", "error", err.Error())
+					}
+					return
+				}
+			}
+		}
+	}
+}
+
+func (w *Waker) round(ctx context.Context, report *model.Report) {
+	// Newest first, so that objects deleted long ago do not hold up a fresh stall.
+	var late []*model.Finding
+	for i := len(report.Findings) - 1; i >= 0; i-- {
+		f := &report.Findings[i]
+		if f.Ongoing && (f.Kind == model.KindOverdueReconcile || f.Kind == model.KindStalledRefresh) && w.object(f.Subject) != nil {
+			late = append(late, f)
+		}
+	}
+	for i := range report.Objects {
+		if o := w.objects[key(report.Objects[i].Subject)]; o != nil {
+			o.see(&report.Objects[i])
+		}
+	}
+	for _, o := range w.objects {
+		o.verify(ctx)
+	}
+	began := time.Now()
+	for _, f := range late {
+		// After slow calls the report is out of date, and the rest wait for the next.
+		if ctx.Err() != nil || time.Since(began) >= callTimeout {
+			break
+		}
+		w.object(f.Subject).turn(ctx, f)
+	}
+	for subject, o := range w.objects {
+		if o.pending == nil && time.Since(o.active) > maxCooldown {
+			delete(w.objects, subject)
+		}
+	}
+}
+
+// object returns the record of a subject, or nil if that is not ours to wake.
+func (w *Waker) object(s model.Subject) *object {
+	s = key(s)
+	target, mapped := w.opts.Targets[s.Controller]
+	if !mapped || s.Cluster != w.opts.Cluster || s.Name == "" {
+		return nil
+	}
+	if w.objects[s] == nil {
+		w.objects[s] = &object{waker: w, target: target, recorded: map[string]bool{}}
+	}
+	w.objects[s].active = time.Now()
+	return w.objects[s]
+}
+
+func key(s model.Subject) model.Subject {
+	s.Controller = strings.ToLower(s.Controller)
+	return s
+}

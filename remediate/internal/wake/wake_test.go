@@ -1,0 +1,256 @@
+package wake
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/model"
+)
+
+const (
+	resource   = "gitrepositories.v1.source.toolkit.fluxcd.io"
+	annotation = "reconcile.fluxcd.io/requestedAt"
+)
+
+// world is a cluster in which every object is alike, and a journal.
+type world struct {
+	t    *testing.T
+	opts Options
+	log  bytes.Buffer
+	*Waker
+	stop func()
+
+	mu                            sync.Mutex
+	live                          kube.Object
+	readErr, writeErr, journalErr error
+	conflicts                     int
+	writes                        []time.Time
+	actions                       []model.Action
+}
+
+func (w *world) Object(_ context.Context, ref kube.ObjectRef) (kube.Object, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.live.ObjectRef = ref
+	return w.live, w.readErr
+}
+
+func (w *world) Annotate(_ context.Context, o kube.Object, key, _ string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if last := w.actions[len(w.actions)-1]; last.Outcome != model.OutcomePending || last.Subject.Name != o.Name || key != annotation {
+		w.t.Errorf("%s of %s is written after %+v, which is not its intent", key, o.Name, last)
+	}
+	if w.conflicts--; w.conflicts >= 0 {
+		return kube.ErrObjectChanged
+	}
+	w.writes = append(w.writes, time.Now())
+	return w.writeErr
+}
+
+func (*world) Check(_ context.Context, r kube.Right) error {
+	if r.Verb == "patch" {
+		return kube.Denied{Right: r}
+	}
+	return nil
+}
+
+func (w *world) record(_ context.Context, a model.Action, _ ...model.Event) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.journalErr != nil {
+		return w.journalErr
+	}
+	if i := slices.IndexFunc(w.actions, func(b model.Action) bool { return b.ID == a.ID }); i >= 0 {
+		w.actions[i] = a
+	} else {
+		w.actions = append(w.actions, a)
+	}
+	return nil
+}
+
+func run(t *testing.T, prepare, test func(*world)) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{t: t}
+		w.opts = Options{Client: w, Targets: Targets{}, Journal: w.record, Logger: slog.New(slog.NewTextHandler(&w.log, nil))}
+		if err := w.opts.Targets.Add("GitRepository", resource, annotation); err != nil {
+			t.Fatal(err)
+		}
+		if prepare != nil {
+			prepare(w)
+		}
+		w.start()
+		defer func() { w.stop() }()
+		test(w)
+	})
+}
+
+func (w *world) start() {
+	w.opts.History = slices.Clone(w.actions)
+	w.Waker = New(w.opts)
+	ctx, cancel := context.WithCancel(w.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { w.Run(ctx) })
+	w.stop = func() { cancel(); running.Wait() }
+}
+
+// show hands over a report, and lets d go by.
+func (w *world) show(d time.Duration, report *model.Report) {
+	w.Consider(report)
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func (w *world) expect(writes int, outcomes string) {
+	w.t.Helper()
+	var got []string
+	for _, a := range w.actions {
+		got = append(got, string(a.Outcome))
+	}
+	if len(w.writes) != writes || strings.Join(got, " ") != outcomes {
+		w.t.Fatalf("got %d writes and %+v, want %d and %q", len(w.writes), w.actions, writes, outcomes)
+	}
+}
+
+func repository(name string) model.Subject {
+	return model.Subject{Controller: "gitrepository", Namespace: "apps", Name: name}
+}
+
+func overdue(subjects ...model.Subject) *model.Report {
+	r := &model.Report{}
+	for _, s := range subjects {
+		r.Findings = append(r.Findings, model.Finding{ID: s.Name + time.Now().String(), Kind: model.KindOverdueReconcile, Subject: s, Ongoing: true})
+	}
+	return r
+}
+
+func reconciledNow(r *model.Report, s model.Subject) *model.Report {
+	r.Objects = []model.Object{{Subject: s, Activity: []model.Beat{{Last: model.At(time.Now())}}}}
+	return r
+}
+
+func TestOnlyALaterReconcileVerifiesAWrite(t *testing.T) {
+	run(t, func(w *world) { w.conflicts = 2 }, func(w *world) {
+		s := repository("web")
+		w.show(10*time.Second, reconciledNow(overdue(s), s))
+		w.expect(1, "pending")
+		w.stop()
+		w.start()
+		w.show(2*time.Second, reconciledNow(overdue(), s))
+		w.expect(1, "verified")
+		w.show(40*time.Second, overdue(s))
+		w.expect(1, "verified skipped")
+		time.Sleep(10 * time.Second)
+		synctest.Wait()
+		w.expect(2, "verified skipped pending")
+	})
+}
+
+func TestHandsOff(t *testing.T) {
+	for reason, prepare := range map[string]func(*world){
+		"no such object":  func(w *world) { w.readErr = kube.ErrNoObject },
+		"not allowed":     func(w *world) { w.readErr = kube.Denied{} },
+		"being deleted":   func(w *world) { w.live.Deleting = true },
+		"spec.suspend":    func(w *world) { w.live.Suspended = true },
+		"holds repairs":   func(w *world) { w.live.Annotations = map[string]string{pausedAnnotation: ""} },
+		"out of scope":    func(w *world) { w.opts.Namespaces = []string{"slurm"} },
+		"Would set the a": func(w *world) { w.opts.DryRun = true },
+	} {
+		run(t, prepare, func(w *world) {
+			w.show(5*time.Minute, overdue(repository("web")))
+			if len(w.writes) != 0 || len(w.actions) != 1 || !strings.Contains(w.actions[0].Reason, reason) {
+				t.Errorf("%s: got %d writes and %+v", reason, len(w.writes), w.actions)
+			}
+		})
+	}
+}
+
+func TestOthersObjectsAndImpossibleNamesAreNotWritten(t *testing.T) {
+	run(t, nil, func(w *world) {
+		abroad, unmapped := repository("abroad"), repository("unmapped")
+		abroad.Cluster, unmapped.Controller = "west", "bucket"
+		w.show(time.Minute, overdue(abroad, unmapped, repository("../secrets/key")))
+		w.expect(0, "skipped")
+	})
+}
+
+func TestNothingIsWrittenWithoutAnIntent(t *testing.T) {
+	run(t, func(w *world) { w.journalErr = errors.New("disk full") }, func(w *world) {
+		w.show(time.Minute, overdue(repository("web")))
+		w.expect(0, "")
+	})
+}
+
+func TestFailuresBackOffAcrossRestarts(t *testing.T) {
+	for _, writeErr := range []error{nil, kube.Denied{}} {
+		run(t, func(w *world) { w.writeErr = writeErr }, func(w *world) {
+			report := overdue(repository("web"))
+			for range 18 {
+				w.show(10*time.Minute, report)
+				w.stop()
+				w.start()
+			}
+			if len(w.writes) != 7 || w.actions[0].Outcome != model.OutcomeFailed {
+				t.Fatalf("in 3 hours, got writes at %v and %+v", w.writes, w.actions)
+			}
+			for i := 1; i < len(w.writes); i++ {
+				if gap := w.writes[i].Sub(w.writes[i-1]); gap < min(cooldown<<i, time.Hour) {
+					t.Errorf("write %d came after %s", i, gap)
+				}
+			}
+		})
+	}
+}
+
+func TestAFloodOfFindingsIsRationed(t *testing.T) {
+	run(t, nil, func(w *world) {
+		var subjects []model.Subject
+		for i := range 200 {
+			subjects = append(subjects, repository(fmt.Sprint("r", i)))
+		}
+		w.show(5*time.Minute, overdue(subjects...))
+		if n := len(w.writes); n < 40 || n > 6*writesPerMinute {
+			t.Errorf("%d writes in 5 minutes", n)
+		}
+	})
+}
+
+func TestAMissingRightIsNamedAtTheStart(t *testing.T) {
+	run(t, nil, func(w *world) {
+		synctest.Wait()
+		if want := "{apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories], verbs: [patch]}"; !strings.Contains(w.log.String(), want) {
+			t.Errorf("the log is %q", &w.log)
+		}
+	})
+}
+
+func TestBadMappingsAreRefused(t *testing.T) {
+	for _, c := range [][4]string{
+		{"x", "", annotation, "needs a controller"},
+		{"Taken", resource, annotation, "twice"},
+		{"x", "gitrepositories.source.toolkit.fluxcd.io", annotation, "PLURAL.VERSION.GROUP"},
+		{"x", "pods/exec.v1", annotation, "PLURAL.VERSION.GROUP"},
+		{"x", "Secrets.v1", annotation, "PLURAL.VERSION.GROUP"},
+		{"x", "tokens.v1beta1.slinky.slurm.net", annotation, "Slinky Token"},
+		{"Token", resource, annotation, "Slinky Token"},
+		{"x", "secrets.v1", annotation, "credentials"},
+		{"x", "secrets.v1.", annotation, "credentials"},
+		{"x", "rolebindings.v1.rbac.authorization.k8s.io", annotation, "credentials"},
+		{"x", resource, "a b", "annotation's name"},
+		{"x", resource, pausedAnnotation, "holds repairs"},
+	} {
+		if err := (Targets{"taken": {}}).Add(c[0], c[1], c[2]); err == nil || !strings.Contains(err.Error(), c[3]) {
+			t.Errorf("%q gave %v", c, err)
+		}
+	}
+}
