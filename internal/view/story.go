@@ -111,6 +111,16 @@ func (s *Story) Observed() time.Duration {
 
 // knownUntil ends the evidence on an object in an unknown state with its last known JWT.
 func (s *Story) knownUntil() model.Time {
+	if s.State == model.StateUnknown && s.IsWatchedJWT() {
+		if s.ExpiresAt.IsZero() { // no JWT was ever read there
+			return s.From
+		}
+		for _, source := range s.digest.Sources {
+			if source.Name == s.WatchName() && !source.To.IsZero() && source.To.Before(s.To.Time) {
+				return source.To
+			}
+		}
+	}
 	if s.State == model.StateUnknown && !s.ExpiresAt.IsZero() && s.ExpiresAt.Before(s.To.Time) {
 		return s.ExpiresAt
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -22,14 +21,15 @@ func objection(name, reason string) *guard.Objection {
 // beforeRead decides whether to ask the cluster at all. Unlike a Token, an object may have no namespace.
 func (o *object) beforeRead(f *model.Finding) *guard.Objection {
 	s, scope := f.Subject, o.waker.opts.Namespaces
+	outside := guard.BeforeRead(scope).Check(guard.Case{Finding: f})
 	wait := min(cooldown<<min(o.failures, 10), maxCooldown)
 	switch {
 	case len(validation.IsDNS1123Subdomain(s.Name)) > 0 || s.Namespace != "" && len(validation.IsDNS1123Label(s.Namespace)) > 0:
 		return objection("name", "The log gives a namespace or name that no such object can have.")
 	case len(scope) > 0 && s.Namespace == "":
 		return objection("scope", "The object has no namespace, and --namespace limits repairs to some.")
-	case len(scope) > 0 && !slices.Contains(scope, s.Namespace):
-		return objection("scope", fmt.Sprintf("Namespace %s is out of scope: add it with --namespace.", s.Namespace))
+	case s.Namespace != "" && outside != nil:
+		return outside
 	case time.Since(o.written) >= wait:
 		return nil
 	case o.failures > 0:

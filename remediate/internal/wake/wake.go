@@ -83,7 +83,9 @@ func (w *Waker) Consider(report *model.Report) { w.report.Store(report) }
 
 // Run works until ctx ends.
 func (w *Waker) Run(ctx context.Context) {
-	w.checkRights(ctx)
+	if !w.opts.DryRun { // even a review is a write
+		w.checkRights(ctx)
+	}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
