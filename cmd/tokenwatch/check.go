@@ -18,7 +18,7 @@ import (
 type checkFlags struct {
 	kubeconfig, context, cluster string
 	namespaces                   []string
-	everywhere                   bool
+	everywhere, consumers        bool
 	wait                         time.Duration
 	output                       outputFlags
 	repair                       repairFlags
@@ -46,6 +46,7 @@ Installed or linked as kubectl-tokenwatch, this is "kubectl tokenwatch".`,
 	flags.StringVar(&f.context, "context", "", "the `name` of the kubeconfig's context (default: its current one)")
 	flags.StringSliceVarP(&f.namespaces, "namespace", "n", nil, "read only the namespace of this `name` (repeatable; default: all, or the context's if that is forbidden)")
 	flags.BoolVarP(&f.everywhere, "all-namespaces", "A", false, "read all namespaces, or fail")
+	flags.BoolVar(&f.consumers, "consumers", false, "also name the pods that hold an expired JWT; needs the right to list pods")
 	f.output.register(flags)
 	f.repair.register(flags)
 	flags.DurationVar(&f.wait, "wait", time.Minute, "the longest `duration` to wait for the outcomes of repairs")
@@ -74,6 +75,7 @@ func (f *checkFlags) options(cmd *cobra.Command) (opts check.Options, err error)
 		opts.Fallback = ""
 	}
 	opts.Repair.Cluster, opts.Repair.Namespaces, opts.Repair.Actor = f.cluster, f.namespaces, actor()
+	opts.Consumers = f.consumers || slices.Contains(opts.Repair.Allow, model.StepRestartConsumer)
 	opts.Wait, opts.Progress = f.wait, func(s string) { cmd.PrintErrln(s) }
 	return opts, err
 }

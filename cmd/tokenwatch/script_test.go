@@ -16,7 +16,9 @@ import (
 	"tokenwatch/model"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tokenwatch": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"tokenwatch": main, pluginName: main})
+}
 
 // TestScripts runs the program as a user does, from a folder outside the checkout.
 func TestScripts(t *testing.T) {

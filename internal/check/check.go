@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"tokenwatch/detectors"
+	"tokenwatch/internal/consumers"
 	"tokenwatch/internal/kube"
 	"tokenwatch/internal/slinky"
 	"tokenwatch/model"
@@ -31,6 +32,8 @@ type Options struct {
 	Repair remediate.Options
 	// Fallback is the namespace to read if reading them all is forbidden; "" for none.
 	Fallback string
+	// Consumers also looks for pods that hold an expired JWT.
+	Consumers bool
 	// Wait bounds the wait for the outcomes of repairs.
 	Wait time.Duration
 	// Progress, which may be nil, is told before any long wait.
@@ -55,6 +58,10 @@ type checker struct {
 	// scopes are the namespaces that are read; "" is all.
 	scopes []string
 	notes  []string
+
+	// stale are the consumers of the latest look, and unscanned is why some may be missing.
+	stale     []model.Finding
+	unscanned error
 
 	listing kube.Listing
 	known   map[model.Subject]model.Token
@@ -89,6 +96,7 @@ func Run(ctx context.Context, opts Options) (*Result, error) {
 	if c.clock.skew() != 0 {
 		c.notes = append(c.notes, c.clock.note())
 	}
+	c.findConsumers(ctx)
 	actions, err := c.repair(ctx)
 	if err != nil {
 		return nil, err
@@ -133,6 +141,16 @@ func (c *checker) read(ctx context.Context) error {
 	return nil
 }
 
+func (c *checker) findConsumers(ctx context.Context) {
+	if !c.Consumers {
+		return
+	}
+	var client *kube.PodClient
+	if client, c.unscanned = kube.NewPodClient(c.Repair.Config); c.unscanned == nil {
+		c.stale, c.unscanned = consumers.Find(ctx, consumers.Options{Client: client, Cluster: c.Repair.Cluster, Namespaces: c.Repair.Namespaces})
+	}
+}
+
 func (c *checker) event(kind model.EventKind, subject model.Subject, token *model.Token) model.Event {
 	return model.Event{Kind: kind, Subject: subject, Time: c.listed, Origin: model.Origin{Source: source}, Token: token}
 }
@@ -142,7 +160,7 @@ func (c *checker) evaluate() *model.Report {
 	ev := c.tracker.Evaluate(detectors.View{Now: c.listed, Cluster: c.Repair.Cluster, Watched: c.listed})
 	c.tracker.Add(ev.Sighted, c.listed)
 	r := model.NewReport()
-	r.Objects, r.Findings = append(r.Objects, ev.Objects...), append(r.Findings, detectors.Correlate(ev.Findings)...)
+	r.Objects, r.Findings = append(r.Objects, ev.Objects...), append(r.Findings, detectors.Correlate(append(ev.Findings, c.stale...))...)
 	r.Sources = append(r.Sources, model.Source{
 		Name: source, Lines: len(c.listing.Tokens) + len(c.listing.Unreadable), From: model.At(c.first), To: model.At(c.listed), Gaps: []model.Span{},
 	})
@@ -160,6 +178,9 @@ func (c *checker) annotate(r *model.Report) {
 	slices.SortFunc(r.Objects, func(a, b model.Object) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
+	if c.unscanned != nil {
+		c.notes = append(c.notes, "Stale consumers may be missing: "+c.unscanned.Error()+".")
+	}
 	if len(r.Objects) == 0 {
 		where := "any namespace"
 		if c.scopes[0] != "" {

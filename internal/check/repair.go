@@ -54,21 +54,22 @@ func (j *journal) takeEvents() (events []model.Event) {
 	return events
 }
 
-// repair gives each Token that is stalled now one climb of the ladder, and
+// repair gives each finding that is open now one climb of the ladder, and
 // returns the actions. Later stalls are left alone, so that the run ends.
 func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
-	report, waiting := c.evaluate(), map[model.Subject]bool{}
+	if c.clock.skew() != 0 && len(c.Repair.Allow) > 0 {
+		c.Repair.Allow = nil
+		c.notes = append(c.notes, "--allow was ignored: the steps beyond nudge rely on this machine's clock.")
+	}
+	report, waiting := c.evaluate(), map[string]bool{}
+	evicting := slices.Contains(c.Repair.Allow, model.StepRestartConsumer)
 	for _, f := range report.Findings {
-		if f.Ongoing && f.Kind == model.KindStalledRefresh {
-			waiting[f.Subject] = true
+		if f.Ongoing && (f.Kind == model.KindStalledRefresh || f.Kind == model.KindStaleConsumer && evicting) {
+			waiting[f.ID] = true
 		}
 	}
 	if len(waiting) == 0 || c.Repair.Mode == remediate.Off {
 		return nil, nil
-	}
-	if c.clock.skew() != 0 && len(c.Repair.Allow) > 0 {
-		c.Repair.Allow = nil
-		c.notes = append(c.notes, "--allow was ignored: the steps beyond nudge rely on this machine's clock.")
 	}
 	j := &journal{changed: make(chan struct{}, 1)}
 	c.Repair.Journal = j.record
@@ -79,7 +80,7 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	writing, wait := c.Repair.Mode == remediate.On, dryRunWait
 	if writing {
 		if wait = c.Wait; c.Progress != nil {
-			c.Progress("Found " + text.Count(len(waiting), "stalled Token") + "; repairing, for up to " + text.Duration(wait) + ".")
+			c.Progress("Starting " + text.Count(len(waiting), "repair") + ", and waiting for up to " + text.Duration(wait) + ".")
 		}
 	}
 	running, stop := context.WithTimeout(ctx, wait)
@@ -105,7 +106,7 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 
 	c.notes = append(c.notes, repairer.Notes()...)
 	if len(waiting) > 0 {
-		c.notes = append(c.notes, "The wait ended with the repair of "+text.Count(len(waiting), "Token")+" unsettled. Check again, or raise --wait.")
+		c.notes = append(c.notes, "The wait ended with "+text.Count(len(waiting), "repair")+" unsettled. Check again, or raise --wait.")
 	}
 	if writing {
 		sleep(ctx, reread) // a woken operator may take two reconciles to bring the status up to date
@@ -127,36 +128,39 @@ func (c *checker) catchUp(ctx context.Context, j *journal) error {
 		events[i].Time = events[i].Time.Add(c.clock.skew())
 	}
 	c.tracker.Add(events, c.clock.now())
+	if slices.Contains(c.Repair.Allow, model.StepRestartConsumer) {
+		c.findConsumers(ctx)
+	}
 	return c.read(ctx)
 }
 
-// strike removes from waiting the Tokens for which no further action is to come.
-func (c *checker) strike(waiting map[model.Subject]bool, report *model.Report, actions []model.Action) {
-	open, pending := map[model.Subject]bool{}, map[model.Subject]bool{}
+// strike removes from waiting the findings for which no further action is to come.
+func (c *checker) strike(waiting map[string]bool, report *model.Report, actions []model.Action) {
+	open, pending := map[string]bool{}, map[string]bool{}
 	for _, f := range report.Findings {
-		open[f.Subject] = open[f.Subject] || f.Ongoing
+		open[f.ID] = f.Ongoing
 	}
 	for _, a := range actions {
 		switch {
 		case a.Outcome == model.OutcomePending:
-			pending[a.Subject] = true
+			pending[a.Finding] = true
 		case a.Outcome == model.OutcomeFailed && a.Step == model.StepNudge && slices.ContainsFunc(c.Repair.Allow, followsNudge):
 		default:
-			open[a.Subject] = false
+			open[a.Finding] = false
 		}
 	}
-	maps.DeleteFunc(waiting, func(s model.Subject, _ bool) bool { return !open[s] && !pending[s] })
+	maps.DeleteFunc(waiting, func(id string, _ bool) bool { return !open[id] && !pending[id] })
 }
 
 func followsNudge(step model.Step) bool {
 	return step == model.StepMint || step == model.StepRestartOperator
 }
 
-// only returns r without the findings of Tokens that are not waiting.
-func only(r *model.Report, waiting map[model.Subject]bool) *model.Report {
+// only returns r without those findings about Tokens that are not waiting.
+func only(r *model.Report, waiting map[string]bool) *model.Report {
 	out := *r
 	out.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f model.Finding) bool {
-		return f.Subject.Controller == model.TokenController && f.Subject.Name != "" && !waiting[f.Subject]
+		return f.Subject.Controller == model.TokenController && f.Subject.Name != "" && !waiting[f.ID]
 	})
 	return &out
 }

@@ -44,7 +44,8 @@ func Find(input []byte) ([]byte, error) {
 // candidates returns the distinct JWTs that stand on one line each.
 func candidates(input []byte) [][]byte {
 	found := plainJWT().FindAll(input, -1)
-	for _, word := range base64Word().FindAll(input, -1) {
+	// A JWT's own parts are base64 too, and a claim may quote another JWT.
+	for _, word := range base64Word().FindAll(plainJWT().ReplaceAll(input, nil), -1) {
 		if decoded, err := base64.RawStdEncoding.AppendDecode(nil, word); err == nil {
 			found = append(found, plainJWT().FindAll(decoded, -1)...)
 		}

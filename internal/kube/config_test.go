@@ -57,3 +57,15 @@ func TestConfigNamesWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestKubectlFollowsTheEnvironment(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Setenv("KUBECONFIG", writeKubeconfig(t, "current-context: a")+string(os.PathListSeparator)+writeKubeconfig(t, twoContexts))
+	own := writeKubeconfig(t, strings.ReplaceAll(twoContexts, "{cluster: b}", "{cluster: b, namespace: slurm}")+"current-context: b")
+	for _, c := range []struct{ file, context, want string }{{"", "", ":1 default"}, {"", "b", ":2 default"}, {own, "", ":2 slurm"}} {
+		config, namespace, err := Kubectl(c.file, c.context)
+		if err != nil || !strings.HasSuffix(config.Host+" "+namespace, c.want) {
+			t.Errorf("%+v: got %v, %q, %v", c, config, namespace, err)
+		}
+	}
+}

@@ -54,7 +54,7 @@ func Tokens(w io.Writer, r *model.Report, snap *Snapshot, opts TextOptions) erro
 	}
 	p.omitted(len(commands)-maxCommands, "more command")
 	p.others()
-	// A dry run's actions would only repeat the table.
+	// What a dry run would do, the table has said.
 	if slices.ContainsFunc(p.Actions, func(a model.Action) bool { return a.Outcome != model.OutcomeDryRun }) {
 		p.actions()
 	}
@@ -77,7 +77,12 @@ func TokensMarkdown(w io.Writer, r *model.Report, snap *Snapshot) error {
 		rows = append(rows, snap.row(s))
 	}
 	d.table("Tokens at "+view.Stamp(model.At(snap.Now)), tokenColumns, rows, len(rows))
-	d.explanations()
+	advice, commands := cures(d.Digest)
+	for _, paragraph := range advice {
+		d.paragraph("**Advice:** ", escape(paragraph))
+	}
+	d.fence("sh", commands[:min(len(commands), maxRows)]...)
+	d.omitted(len(commands) - maxRows)
 	d.repairs()
 	d.footer()
 	return d.out.Flush()
@@ -87,6 +92,18 @@ func (snap *Snapshot) digest(r *model.Report) *view.Digest {
 	d := view.New(r, snap.Now)
 	if len(d.Stories) == 0 {
 		d.Verdict = view.Verdict{Level: view.Unknown, Headline: "No Token was found."}
+	}
+	// The verdict counts to the end of an expiry's range, and the time to act by is its start.
+	var first time.Time
+	for _, s := range d.Stories {
+		if f := s.Lead(); s.State == model.StateStalled && f != nil && !f.ExpiresEarliest.IsZero() && f.ExpiresEarliest.Before(f.ExpiresAt.Time) {
+			if first.IsZero() || f.ExpiresEarliest.Before(first) {
+				first = f.ExpiresEarliest.Time
+			}
+		}
+	}
+	if !first.IsZero() {
+		d.Verdict.Details = slices.Insert(d.Verdict.Details, 0, "If the operator did not mint when it was due, the first expiry is earlier: "+snap.relative(first)+".")
 	}
 	return d
 }
