@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"k8s.io/client-go/rest"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/engine"
+	"tokenwatch/remediate/internal/evict"
 )
 
 // Journal stores an action, replacing any of the same ID, together with the
@@ -32,6 +34,8 @@ type Options struct {
 	Mode Mode
 	// Allow lists the steps that may be taken besides nudge.
 	Allow []model.Step
+	// Evictions configures the steps that restart a pod.
+	Evictions Evictions
 	// Prove, which may be nil, shows a repaired Token's JWT to Slurm. It returns
 	// nil if Slurm accepted it, an error matching [ErrRefused] if Slurm refused
 	// it, and any other if Slurm could not be asked. It is called concurrently.
@@ -55,7 +59,8 @@ type Options struct {
 
 // Repairer acts on the ongoing stalls of one cluster's Tokens.
 type Repairer struct {
-	engine *engine.Engine // nil if there is nothing to do
+	engine  *engine.Engine // nil if there is nothing to do
+	evictor *evict.Evictor // nil unless a step that evicts is allowed
 }
 
 // New returns a Repairer. It does not contact the cluster.
@@ -73,14 +78,18 @@ func New(opts Options) (*Repairer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot repair: %w", err)
 	}
-	return &Repairer{engine.New(engine.Options{
+	evictor, err := newEvictor(opts, mode)
+	if err != nil {
+		return nil, err
+	}
+	return &Repairer{evictor: evictor, engine: engine.New(engine.Options{
 		Client:     client,
 		Cluster:    opts.Cluster,
 		Namespaces: opts.Namespaces,
 		DryRun:     mode == DryRun,
 		Actor:      cmp.Or(opts.Actor, "tokenwatch"),
 		Journal:    opts.Journal,
-		History:    opts.History,
+		History:    ofTokens(opts.History),
 		Logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 	})}, nil
 }
@@ -90,11 +99,17 @@ func (r *Repairer) Consider(report *model.Report) {
 	if r.engine != nil {
 		r.engine.Consider(report)
 	}
+	if r.evictor != nil {
+		r.evictor.Consider(report)
+	}
 }
 
 // Notes returns, as sentences, what keeps repairs from working: missing rights,
 // and the stop on nudges. It never blocks.
 func (r *Repairer) Notes() []string {
+	if r.evictor != nil {
+		return r.evictor.Notes()
+	}
 	return nil
 }
 
@@ -110,6 +125,11 @@ func (r *Repairer) Run(ctx context.Context) {
 	if r.engine == nil {
 		<-ctx.Done()
 		return
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	if r.evictor != nil {
+		running.Go(func() { r.evictor.Run(ctx) })
 	}
 	r.engine.Run(ctx)
 }

@@ -114,7 +114,7 @@ func (c *PodClient) Evict(ctx context.Context, pod Pod) error {
 	switch {
 	case err == nil:
 		return nil
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
 		return ErrPodChanged
 	case apierrors.IsTooManyRequests(err):
 		why := err.Error()

@@ -1,0 +1,104 @@
+package consumers
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/slinky"
+	"tokenwatch/model"
+)
+
+func tokenIn(namespace string) slinky.Token {
+	return slinky.Token{
+		Namespace: namespace, Name: "api", Token: model.Token{Lifetime: time.Hour},
+		Minting: slinky.Minting{Secret: slinky.SecretRef{Namespace: namespace, Name: "jwt", Key: "SLURM_JWT"}},
+	}
+}
+
+func podIn(namespace string, started time.Time) kube.Pod {
+	return kube.Pod{Namespace: namespace, Name: "web", UID: "1", Running: []kube.Container{
+		{Name: "main", Started: started, Copies: []kube.Copy{{Way: kube.WayEnv, Secret: "jwt", Entry: "SLURM_JWT"}}},
+	}}
+}
+
+func TestAPodIsStaleOneLifetimeAfterItTookTheJWT(t *testing.T) {
+	started := time.Date(2026, 8, 7, 12, 0, 0, 0, time.UTC)
+	now := started.Add(time.Hour + time.Second)
+	f, _ := Stale("", tokenIn("slurm"), podIn("slurm", started), now)
+	const want = "Pod slurm/web holds an expired JWT of slurm/api: container main took it through env at its start, and it lasts only 1h."
+	if f.Summary != want || !f.Start.Equal(started.Add(time.Hour)) || !strings.Contains(f.Advice, "without subPath") {
+		t.Errorf("got %+v", f)
+	}
+	twin := podIn("slurm", started)
+	twin.UID = "2"
+	if g, _ := Stale("", tokenIn("slurm"), twin, now); g.ID == f.ID {
+		t.Error("two pods share a finding")
+	}
+	for name, edit := range map[string]func(*kube.Pod){
+		"restarted":         func(p *kube.Pod) { p.Running[0].Started = started.Add(time.Second) },
+		"terminating":       func(p *kube.Pod) { p.Deleting = true },
+		"another namespace": func(p *kube.Pod) { p.Namespace = "other" },
+		"another Secret":    func(p *kube.Pod) { p.Running[0].Copies[0].Secret = "other" },
+		"another entry":     func(p *kube.Pod) { p.Running[0].Copies[0].Entry = "ca.crt" },
+	} {
+		pod := podIn("slurm", started)
+		edit(&pod)
+		if _, stale := Stale("", tokenIn("slurm"), pod, now); stale {
+			t.Errorf("%s: stale", name)
+		}
+	}
+}
+
+// twoNamespaces has a stale pod in each of a and b until they are gone. Those of b can be denied.
+type twoNamespaces struct{ gone, denied atomic.Bool }
+
+func (*twoNamespaces) ReadableTokens(context.Context, string) ([]slinky.Token, error) {
+	return []slinky.Token{tokenIn("a"), tokenIn("b")}, nil
+}
+
+func (c *twoNamespaces) Pods(_ context.Context, namespace, _ string) ([]kube.Pod, error) {
+	switch {
+	case namespace == "b" && c.denied.Load():
+		return nil, kube.Denied{Right: kube.ListPods(namespace)}
+	case c.gone.Load():
+		return nil, nil
+	}
+	return []kube.Pod{podIn(namespace, time.Unix(1, 0))}, nil
+}
+
+func TestFindReturnsWhatItCouldRead(t *testing.T) {
+	cluster := &twoNamespaces{}
+	cluster.denied.Store(true)
+	if findings, err := Find(t.Context(), Options{Client: cluster}); len(findings) != 1 || !errors.As(err, &kube.Denied{}) {
+		t.Errorf("got %d findings and %v", len(findings), err)
+	}
+}
+
+func TestAFindingEndsOnlyWhereThePodsWereRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := &twoNamespaces{}
+		open, _ := Find(t.Context(), Options{Client: cluster})
+		w := NewWatcher(Options{Client: cluster}, slog.New(slog.DiscardHandler))
+		if got := w.Findings(open); len(got) != 2 {
+			t.Errorf("before the first scan, %d findings stay open, want 2", len(got))
+		}
+		go w.Run(t.Context())
+		synctest.Wait()
+		cluster.gone.Store(true)
+		cluster.denied.Store(true)
+		time.Sleep(maxPause + time.Second)
+		if got := w.Findings(open); len(got) != 1 || got[0].Subject.Namespace != "b" {
+			t.Errorf("got %+v, want that of b alone", got)
+		}
+		if notes := w.Notes(); len(notes) != 1 || !strings.Contains(notes[0], "resources: [pods], verbs: [list]") {
+			t.Errorf("the notes are %q", notes)
+		}
+	})
+}

@@ -1,0 +1,75 @@
+package remediate
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/model"
+	"tokenwatch/remediate/internal/evict"
+)
+
+// Evictions configures the steps restart-operator and restart-consumer. A zero
+// field takes its value from [DefaultEvictions].
+type Evictions struct {
+	// Cooldown is the age below which a pod is never evicted.
+	Cooldown time.Duration
+	// The operator's pods are those in OperatorNamespace that match
+	// OperatorSelector, and their leader holds OperatorLease there.
+	OperatorNamespace, OperatorSelector, OperatorLease string
+}
+
+// DefaultEvictions fits Slinky's chart, installed in the namespace slinky.
+func DefaultEvictions() Evictions {
+	return Evictions{
+		Cooldown:          10 * time.Minute,
+		OperatorNamespace: "slinky", OperatorSelector: "app.kubernetes.io/name=slurm-operator", OperatorLease: "slurm-operator",
+	}
+}
+
+// Check returns what is wrong with the values as they stand, with no defaults applied.
+func (e Evictions) Check() error {
+	switch selector, err := labels.Parse(e.OperatorSelector); {
+	case e.Cooldown <= 0:
+		return fmt.Errorf("the eviction cooldown must be positive, not %s", e.Cooldown)
+	case len(validation.IsDNS1123Label(e.OperatorNamespace)) > 0:
+		return fmt.Errorf("the operator namespace %q is not a valid name", e.OperatorNamespace)
+	case len(validation.IsDNS1123Subdomain(e.OperatorLease)) > 0:
+		return fmt.Errorf("the operator Lease %q is not a valid name", e.OperatorLease)
+	case err != nil:
+		return fmt.Errorf("the operator selector %q: %w", e.OperatorSelector, err)
+	case selector.Empty():
+		return fmt.Errorf("the operator selector %q would match every pod", e.OperatorSelector)
+	}
+	return nil
+}
+
+// newEvictor returns nil if neither step is allowed.
+func newEvictor(opts Options, mode Mode) (*evict.Evictor, error) {
+	if !slices.Contains(opts.Allow, model.StepRestartOperator) && !slices.Contains(opts.Allow, model.StepRestartConsumer) {
+		return nil, nil
+	}
+	e, preset := opts.Evictions, DefaultEvictions()
+	e.Cooldown, e.OperatorNamespace = cmp.Or(e.Cooldown, preset.Cooldown), cmp.Or(e.OperatorNamespace, preset.OperatorNamespace)
+	e.OperatorSelector, e.OperatorLease = cmp.Or(e.OperatorSelector, preset.OperatorSelector), cmp.Or(e.OperatorLease, preset.OperatorLease)
+	if err := e.Check(); err != nil {
+		return nil, err
+	}
+	client, err := kube.NewPodClient(opts.Config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot evict: %w", err)
+	}
+	return evict.New(evict.Options{
+		Client: client, Cluster: opts.Cluster, Namespaces: opts.Namespaces, Allow: opts.Allow,
+		Operator: evict.Operator{Namespace: e.OperatorNamespace, Selector: e.OperatorSelector, Lease: e.OperatorLease},
+		Cooldown: e.Cooldown, DryRun: mode == DryRun,
+		Actor: cmp.Or(opts.Actor, "tokenwatch"), Journal: opts.Journal, History: opts.History,
+		Logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+	}), nil
+}
