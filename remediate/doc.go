@@ -2,7 +2,9 @@
 //
 // It nudges a Token whose refresh has stalled: it sets the condition
 // tokenwatch/Nudged on the Token's status, which wakes the operator. That needs
-// the rights to get tokens and to patch tokens/status, and no others.
+// the rights to get tokens and to patch tokens/status, and no others. Where
+// [Options.Allow] has mint, it also signs a JWT itself when the operator is away
+// or the Secret is damaged.
 //
 // A finding alone never causes a write. The live Token is read first and must
 // agree, the intent is recorded, and the write is conditional on the version

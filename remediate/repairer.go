@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"k8s.io/client-go/rest"
@@ -57,7 +58,7 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Repairer acts on the ongoing stalls of one cluster's Tokens.
+// Repairer keeps the JWTs of one cluster's Tokens valid.
 type Repairer struct {
 	engine  *engine.Engine // nil if there is nothing to do
 	evictor *evict.Evictor // nil unless a step that evicts is allowed
@@ -74,6 +75,11 @@ func New(opts Options) (*Repairer, error) {
 	case opts.Journal == nil:
 		return nil, errors.New("cannot repair without a journal")
 	}
+	for _, step := range opts.Allow {
+		if _, err := ParseStep(string(step)); err != nil {
+			return nil, err
+		}
+	}
 	client, err := kube.NewClient(opts.Config)
 	if err != nil {
 		return nil, fmt.Errorf("cannot repair: %w", err)
@@ -87,6 +93,8 @@ func New(opts Options) (*Repairer, error) {
 		Cluster:    opts.Cluster,
 		Namespaces: opts.Namespaces,
 		DryRun:     mode == DryRun,
+		Allow:      slices.Clone(opts.Allow),
+		Prove:      opts.Prove,
 		Actor:      cmp.Or(opts.Actor, "tokenwatch"),
 		Journal:    opts.Journal,
 		History:    ofTokens(opts.History),
@@ -107,17 +115,24 @@ func (r *Repairer) Consider(report *model.Report) {
 // Notes returns, as sentences, what keeps repairs from working: missing rights,
 // and the stop on nudges. It never blocks.
 func (r *Repairer) Notes() []string {
-	if r.evictor != nil {
-		return r.evictor.Notes()
+	if r.engine == nil {
+		return nil
 	}
-	return nil
+	notes := r.engine.Notes()
+	if r.evictor != nil {
+		notes = append(notes, r.evictor.Notes()...)
+	}
+	return notes
 }
 
 // Nudge nudges a Token on behalf of a person, under the same guards and dry run,
 // and returns the recorded action: pending, dry-run, failed, or skipped with its
 // reason. It needs [Repairer.Run] to be running, or else returns [ErrIdle].
-func (r *Repairer) Nudge(_ context.Context, _ model.Subject, _ string) (model.Action, error) {
-	return model.Action{}, ErrIdle
+func (r *Repairer) Nudge(ctx context.Context, subject model.Subject, actor string) (model.Action, error) {
+	if r.engine == nil {
+		return model.Action{}, ErrIdle
+	}
+	return r.engine.Nudge(ctx, subject, actor)
 }
 
 // Run repairs until ctx ends, and returns once nothing is in flight. Call it once.

@@ -2,10 +2,12 @@ package remediate
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,9 +18,19 @@ import (
 )
 
 // overdueToken answers every request with a long overdue Token, and notes its method.
-type overdueToken struct{ methods []string }
+type overdueToken struct {
+	mu      sync.Mutex
+	methods []string
+	reviews int
+}
 
 func (o *overdueToken) RoundTrip(r *http.Request) (*http.Response, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if strings.HasSuffix(r.URL.Path, "reviews") {
+		o.reviews++
+		return nil, errors.New("no reviews here")
+	}
 	o.methods = append(o.methods, r.Method)
 	const body = `{"apiVersion":"slinky.slurm.net/v1beta1","kind":"Token",
 		"metadata":{"namespace":"slurm","name":"api","resourceVersion":"1"},"status":{"issuedAt":"1999-01-01T00:00:00Z"}}`
@@ -54,6 +66,9 @@ func TestOnlyModeOnWrites(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 			defer cancel()
 			r.Run(ctx)
+			if (server.reviews > 0) != want.write {
+				t.Errorf("mode %q: %d access reviews", mode, server.reviews)
+			}
 			if outcome != want.outcome || slices.Contains(server.methods, "GET") != want.read || slices.Contains(server.methods, "PATCH") != want.write {
 				t.Errorf("mode %q: outcome %q after %v, want %+v", mode, outcome, server.methods, want)
 			}

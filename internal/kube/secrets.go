@@ -24,6 +24,8 @@ type Secret struct {
 	slinky.SecretRef
 	UID, ResourceVersion string
 	Immutable            bool
+	// Owner names the Secret that controls this one, if any.
+	Owner string
 	// Value is nil if the Secret has no such entry.
 	Value Hidden
 }
@@ -48,6 +50,9 @@ func (c *Client) Secret(ctx context.Context, ref slinky.SecretRef) (Secret, erro
 		return Secret{SecretRef: ref}, c.explainAny(err, Right{Verb: "get", Resource: secrets.Resource, Namespace: ref.Namespace, Name: ref.Name})
 	}
 	s := Secret{SecretRef: ref, UID: string(object.GetUID()), ResourceVersion: object.GetResourceVersion()}
+	if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind == "Secret" {
+		s.Owner = owner.Name
+	}
 	// The server has checked the types, and the base64.
 	s.Immutable, _, _ = unstructured.NestedBool(object.Object, "immutable")
 	if encoded, found, _ := unstructured.NestedString(object.Object, "data", ref.Key); found {

@@ -1,11 +1,12 @@
-// Package engine carries each stalled Token through read, guard, record, write
-// and verify. One goroutine owns the schedule, and lends a Token's task to a
+// Package engine carries each Token in trouble through read, guard, record,
+// write and verify. One goroutine owns the schedule, and lends a Token's task to a
 // worker for one turn at a time, so tasks need no locks.
 package engine
 
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,10 @@ const (
 type Client interface {
 	Token(ctx context.Context, namespace, name string) (slinky.Token, error)
 	SetCondition(ctx context.Context, token slinky.Token, condition kube.Condition) error
+	Secret(ctx context.Context, ref slinky.SecretRef) (kube.Secret, error)
+	SetSecret(ctx context.Context, read kube.Secret, value kube.Hidden) error
+	CreateSecret(ctx context.Context, ref slinky.SecretRef, value kube.Hidden, key kube.Secret) error
+	Check(ctx context.Context, right kube.Right) error
 }
 
 // Options are those of package remediate, with the defaults applied.
@@ -36,6 +41,8 @@ type Options struct {
 	Cluster    string
 	Namespaces []string
 	DryRun     bool
+	Allow      []model.Step
+	Prove      func(ctx context.Context, user string, jwt []byte) error
 	Actor      string
 	Journal    func(context.Context, model.Action, ...model.Event) error
 	History    []model.Action
@@ -46,7 +53,19 @@ type Options struct {
 type Engine struct {
 	opts                    Options
 	beforeRead, beforeWrite guard.Chain
-	step                    step
+	mints                   bool
+
+	rights  *guard.Rights
+	wants   wants
+	storm   guard.Storm
+	keyring keyring
+
+	group   sync.WaitGroup
+	proving chan struct{} // a slot for each question to Slurm
+	started atomic.Bool
+	stopped chan struct{}
+	presses chan *press
+	waiting []*press // for a task that is lent
 
 	report atomic.Pointer[model.Report] // the newest, until Run takes it
 	wake   chan struct{}
@@ -59,13 +78,22 @@ func New(opts Options) *Engine {
 	e := &Engine{
 		opts:       opts,
 		beforeRead: guard.BeforeRead(opts.Namespaces), beforeWrite: guard.BeforeWrite(),
-		step:  nudge{opts.Client},
-		wake:  make(chan struct{}, 1),
-		tasks: map[model.Subject]*task{},
+		mints:   slices.Contains(opts.Allow, model.StepMint),
+		rights:  guard.NewRights(opts.Client.Check),
+		wants:   wants{found: map[kube.Right]time.Time{}},
+		keyring: keyring{keys: map[slinky.SecretRef]heldKey{}},
+		proving: make(chan struct{}, maxProofs),
+		stopped: make(chan struct{}),
+		presses: make(chan *press),
+		wake:    make(chan struct{}, 1),
+		tasks:   map[model.Subject]*task{},
+	}
+	if opts.DryRun {
+		e.rights = guard.NewRights(nil) // even a review is a write
 	}
 	e.view.Store(&view{})
 	for _, action := range opts.History {
-		if action.Subject.Cluster == opts.Cluster {
+		if action.Subject.Cluster == opts.Cluster && (action.Step == model.StepNudge || action.Step == model.StepMint) {
 			e.task(action.Subject).restore(action)
 		}
 	}
@@ -84,15 +112,17 @@ func (e *Engine) Consider(report *model.Report) {
 
 // Run works until ctx ends, and waits for its workers.
 func (e *Engine) Run(ctx context.Context) {
-	var group sync.WaitGroup
-	defer group.Wait()
+	e.started.Store(true)
+	defer close(e.stopped)
+	defer e.group.Wait()
+	e.group.Go(func() { e.reviewRights(ctx) })
 	slots := make(chan struct{}, workers)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		for _, t := range e.due(time.Now()) {
 			t.lent.Store(true)
-			group.Go(func() {
+			e.group.Go(func() {
 				defer t.lent.Store(false)
 				slots <- struct{}{}
 				defer func() { <-slots }()
@@ -105,6 +135,8 @@ func (e *Engine) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case p := <-e.presses:
+			e.waiting = append(e.waiting, p)
 		case <-e.wake:
 		case <-ticker.C:
 		}
@@ -114,20 +146,35 @@ func (e *Engine) Run(ctx context.Context) {
 // due takes in the newest report, and returns the tasks that need a turn.
 func (e *Engine) due(now time.Time) []*task {
 	if report := e.report.Swap(nil); report != nil {
-		v := newView(report, e.opts.Cluster)
-		e.view.Store(&v)
+		var scope guard.Chain
+		if e.mints {
+			scope = e.beforeRead
+		}
+		v := newView(report, e.opts.Cluster, scope)
+		if v.rearmedSince(*e.view.Swap(&v)) {
+			e.storm.Lift()
+		}
+		e.keyring.prune(now)
 		for subject, n := range v {
-			if n.stall != nil {
+			if n.stall != nil || n.kept {
 				e.task(subject)
 			}
 		}
 	}
+	e.waiting = slices.DeleteFunc(e.waiting, func(p *press) bool {
+		t := e.task(p.subject)
+		if t.lent.Load() {
+			return false
+		}
+		t.presses = append(t.presses, p)
+		return true
+	})
 	v := *e.view.Load()
 	var due []*task
 	for subject, t := range e.tasks {
 		switch n := v[subject]; {
 		case t.lent.Load():
-		case n.stall != nil || t.unfinished():
+		case n.stall != nil || n.kept || t.unfinished():
 			t.active = now
 			if t.ready(n, now) {
 				due = append(due, t)
@@ -142,7 +189,7 @@ func (e *Engine) due(now time.Time) []*task {
 func (e *Engine) task(subject model.Subject) *task {
 	t := e.tasks[subject]
 	if t == nil {
-		t = &task{engine: e, subject: subject, active: time.Now(), recorded: map[string]bool{}}
+		t = &task{engine: e, subject: subject, active: time.Now()}
 		e.tasks[subject] = t
 	}
 	return t

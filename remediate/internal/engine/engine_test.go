@@ -66,7 +66,7 @@ func TestOtherFindingsAreIgnored(t *testing.T) {
 		w.start(Options{})
 		all := slices.Repeat([]model.Finding{w.stall("api", time.Hour)}, 4)
 		all[0].Ongoing = false
-		all[1].Kind = model.KindErrorLoop
+		all[1].Kind = model.KindAuthFailure
 		all[2].Subject.Cluster = "staging"
 		all[3].Subject.Controller = "nodeset"
 		w.report(all...)

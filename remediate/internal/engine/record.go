@@ -6,78 +6,121 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
+	"slices"
 	"time"
 
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
 )
 
 const (
 	// source is the Origin.Source of our events.
 	source = "tokenwatch"
-	// dryRun stands in for a guard's name in the id of a dry run.
-	dryRun = "dry-run"
+	// maxRecorded is well above the skips that one occasion can have.
+	maxRecorded = 32
 )
 
-// onceID is the id of a decision that is recorded once for each finding. It
+// occasion is what a decision is about.
+type occasion struct {
+	step model.Step
+	// finding is "" where only the Secret shows the fault.
+	finding string
+	// key is the same for as long as the fault is.
+	key string
+}
+
+// entry is an action on its way to the journal.
+type entry struct {
+	action model.Action
+	events []model.Event
+}
+
+// onceID is the id of a decision that is recorded once for each occasion. It
 // survives a restart, so that even a repeat replaces the first.
-func onceID(finding, why string) string {
-	sum := sha256.Sum256([]byte(finding + " " + why))
+func onceID(key, why string) string {
+	sum := sha256.Sum256([]byte(key + " " + why))
 	return hex.EncodeToString(sum[:8])
 }
 
-// restore takes in an action of an earlier run.
+// restore takes in an action of an earlier run, oldest first, so that a restart
+// repeats no record and cuts no back-off short.
 func (t *task) restore(action model.Action) {
+	// An action's time is that of its start, cut to the second.
+	at, minted := action.Time.Add(time.Second), action.Step == model.StepMint
 	switch action.Outcome {
-	case model.OutcomePending:
-		t.await(action, nil)
 	case model.OutcomeSkipped, model.OutcomeDryRun:
-		t.recorded[action.ID] = true
-	case model.OutcomeVerified, model.OutcomeFailed:
+		t.remember(action.ID)
+		return
+	case model.OutcomePending, model.OutcomeFailed, model.OutcomeVerified:
+	}
+	backoff, limit := &t.keeper.backoff, maxMintBackoff
+	if !minted {
+		t.begin(&model.Finding{ID: action.Finding})
+		backoff, limit = &t.stall.backoff, maxBackoff
+	}
+	switch {
+	case action.Outcome == model.OutcomeFailed:
+		backoff.Fail(at, limit)
+	case action.Outcome == model.OutcomeVerified:
+		*backoff = guard.Backoff{}
+	case minted:
+		t.oldMints = append(t.oldMints, action)
+	default:
+		t.await(action, nil)
 	}
 }
 
-func (t *task) newAction(id string, f *model.Finding) model.Action {
-	return model.Action{
-		ID: id, Finding: f.ID, Subject: t.subject,
-		Step: t.engine.step.name(), Actor: t.engine.opts.Actor, Time: model.At(time.Now()),
+func (t *task) newAction(id string, o occasion) model.Action {
+	action := model.Action{ID: id, Finding: o.finding, Subject: t.subject, Step: o.step, Actor: t.engine.opts.Actor, Time: model.At(time.Now())}
+	if t.press != nil {
+		action.Actor = t.press.actor
 	}
+	return action
 }
 
 // declare makes the intent to write durable, and reports whether it is. An
 // intent that met a conflict still stands, and is used again.
-func (t *task) declare(ctx context.Context, f *model.Finding) bool {
-	if t.intent != nil {
+func (t *task) declare(ctx context.Context, intent **model.Action, o occasion, reason string, events ...model.Event) bool {
+	if *intent != nil {
 		return true
 	}
 	if !t.flush(ctx) {
 		return false
 	}
-	action := t.newAction(onceID(f.ID, rand.Text()), f)
-	action.Outcome, action.Reason = model.OutcomePending, "The live Token confirms the stall. Waiting for the operator to react."
-	event := model.Event{Kind: t.engine.step.announces(), Subject: t.subject, Time: time.Now().UTC(), Origin: model.Origin{Source: source}}
-	if !t.journal(ctx, action, event) {
+	action := t.newAction(onceID(o.key, rand.Text()), o)
+	action.Outcome, action.Reason = model.OutcomePending, text.Mask(reason)
+	if !t.journal(ctx, action, events...) {
 		return false
 	}
-	t.intent = &action
+	*intent = &action
 	return true
 }
 
-// skip records a decision not to act. It closes the intent, if there is one.
+// skip records a decision not to nudge. It closes the intent, if there is one.
 func (t *task) skip(f *model.Finding, why, reason string) {
 	if t.intent != nil {
-		t.recorded[onceID(f.ID, why)] = true
+		t.remember(onceID(f.ID, why))
 		t.closeIntent(model.OutcomeSkipped, reason)
 		return
 	}
-	t.recordOnce(f, why, model.OutcomeSkipped, reason)
+	t.recordOnce(nudgeFor(f), why, model.OutcomeSkipped, reason)
 }
 
-func (t *task) recordOnce(f *model.Finding, why string, outcome model.Outcome, reason string) {
-	if id := onceID(f.ID, why); !t.recorded[id] {
-		t.recorded[id] = true
-		t.settle(t.newAction(id, f), outcome, reason)
+func (t *task) recordOnce(o occasion, why string, outcome model.Outcome, reason string) {
+	switch id := onceID(o.key, why); {
+	case t.press != nil: // a person gets an answer each time
+		t.settle(t.newAction(onceID(o.key, rand.Text()), o), outcome, reason)
+	case !t.hasRecorded(id):
+		t.remember(id)
+		t.settle(t.newAction(id, o), outcome, reason)
 	}
+}
+
+func (t *task) hasRecorded(id string) bool { return slices.Contains(t.recorded, id) }
+
+func (t *task) remember(id string) {
+	t.recorded = append(t.recorded[max(0, len(t.recorded)-maxRecorded):], id)
 }
 
 func (t *task) closeIntent(outcome model.Outcome, reason string) {
@@ -85,16 +128,16 @@ func (t *task) closeIntent(outcome model.Outcome, reason string) {
 	t.intent = nil
 }
 
-// settle queues an action's final outcome for the journal.
-func (t *task) settle(action model.Action, outcome model.Outcome, reason string) {
+// settle queues an action's outcome for the journal.
+func (t *task) settle(action model.Action, outcome model.Outcome, reason string, events ...model.Event) {
 	action.Outcome, action.Reason = outcome, text.Mask(reason)
-	t.outbox = append(t.outbox, action)
+	t.outbox = append(t.outbox, entry{action, events})
 }
 
 // flush records what is queued, and reports whether that is all done.
 func (t *task) flush(ctx context.Context) bool {
 	for len(t.outbox) > 0 {
-		if !t.journal(ctx, t.outbox[0]) {
+		if !t.journal(ctx, t.outbox[0].action, t.outbox[0].events...) {
 			t.lookAgain(retrySoon)
 			return false
 		}
@@ -110,6 +153,9 @@ func (t *task) journal(ctx context.Context, a model.Action, events ...model.Even
 			log.Error("cannot record an action; repairs wait until that works", "error", err)
 		}
 		return false
+	}
+	if t.press != nil && a.Step == model.StepNudge && a.Actor == t.press.actor {
+		t.press.action = a
 	}
 	level := slog.LevelInfo
 	if a.Outcome == model.OutcomeFailed {

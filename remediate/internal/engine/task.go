@@ -2,11 +2,9 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
-	"tokenwatch/internal/kube"
 	"tokenwatch/internal/slinky"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
@@ -32,10 +30,19 @@ type task struct {
 	seen gist      // the news at the last turn
 	next time.Time // when to take a turn if there is no other news
 
-	intent   *model.Action   // recorded, but not yet written
-	attempts []attempt       // written, but not yet verified
-	outbox   []model.Action  // decided, but not yet recorded
-	recorded map[string]bool // the ids of skips and dry runs
+	intent   *model.Action       // a nudge that is recorded, but not yet written
+	attempts []attempt           // written, but not yet verified
+	proofs   []chan model.Action // verified, but Slurm has yet to answer
+	outbox   []entry             // decided, but not yet recorded
+	recorded []string            // the ids of the latest skips and dry runs
+
+	mintIntent *model.Action
+	oldMints   []model.Action // left pending by an earlier run
+	keeper     keeper
+	looked     bool
+
+	presses []*press // handed over with the task
+	press   *press   // the one being answered
 
 	stall stall
 }
@@ -44,18 +51,20 @@ type task struct {
 // since it is normal for a Token to stall again and again.
 type stall struct {
 	finding  string
-	failures int
+	backoff  guard.Backoff
 	misreads int
 	repaired bool
-	hold     time.Time // no write before this
+	// barred means that nudges are stopped, and stormed that the storm stop did it.
+	barred, stormed bool
 }
 
 func (t *task) unfinished() bool {
-	return t.intent != nil || len(t.attempts) > 0 || len(t.outbox) > 0
+	return t.intent != nil || t.mintIntent != nil || len(t.attempts)+len(t.proofs)+len(t.outbox)+len(t.oldMints)+len(t.presses) > 0
 }
 
 func (t *task) ready(n news, now time.Time) bool {
-	return n.gist() != t.seen || !now.Before(t.next)
+	return n.gist() != t.seen || !now.Before(t.next) || len(t.presses) > 0 ||
+		n.stall != nil && t.stall.stormed && t.engine.storm.Reason() == ""
 }
 
 // lookAgain asks for another turn within d.
@@ -67,106 +76,50 @@ func (t *task) lookAgain(d time.Duration) {
 
 // turn does all that can be done now.
 func (t *task) turn(ctx context.Context, n news) {
+	if g := n.gist(); g.finding != t.seen.finding && n.stall != nil || g.state != t.seen.state || g.cause != t.seen.cause {
+		t.keeper.next, t.keeper.tokenRead = time.Time{}, time.Time{}
+	}
 	t.seen, t.next = n.gist(), time.Now().Add(maxRecheck)
+	t.stall.stormed = t.stall.stormed && t.engine.storm.Reason() != ""
 	defer t.flush(ctx)
 
-	if n.stall != nil && n.stall.ID != t.stall.finding {
-		if t.stall.finding != "" {
-			clear(t.recorded)
-		}
-		t.stall = stall{finding: n.stall.ID}
+	if n.stall != nil {
+		t.begin(n.stall)
 	}
 	if t.intent != nil && t.intent.Finding != t.seen.finding {
 		t.closeIntent(model.OutcomeSkipped, "The stall ended before anything was written.")
 	}
+	t.collectProofs()
+	t.resolveMints(ctx)
 	t.verify(ctx, n)
+	if t.engine.mints && n.kept {
+		t.keep(ctx, n)
+	} else {
+		t.dropMint("The Token went away before anything was written.")
+	}
+	for _, p := range t.presses {
+		t.answerPress(ctx, n, p)
+	}
+	t.presses = nil
 	switch {
 	case n.stall == nil, t.awaits(n.stall.ID):
-	case t.engine.opts.DryRun && t.recorded[onceID(n.stall.ID, dryRun)]:
-	case time.Now().Before(t.stall.hold):
-		t.lookAgain(time.Until(t.stall.hold))
-	default:
-		for range maxRereads {
-			if conflict := t.repair(ctx, n.stall); !conflict {
-				return
-			}
-		}
+	case t.engine.opts.DryRun && t.hasRecorded(onceID(n.stall.ID, dryRun)):
+	case t.stall.backoff.Holds(time.Now()):
+		t.lookAgain(time.Until(t.stall.backoff.Until))
+	case !t.repairDespiteConflicts(ctx, n.stall):
 		t.lookAgain(retrySoon)
 	}
 }
 
-// repair reads, decides and writes. A conflict means that it should be called again.
-func (t *task) repair(ctx context.Context, f *model.Finding) (conflict bool) {
-	live, ok := t.admit(ctx, f)
-	if !ok {
-		return false
+// begin turns to a finding, unless it is the present one.
+func (t *task) begin(f *model.Finding) {
+	if f.ID != t.stall.finding {
+		t.stall = stall{finding: f.ID}
 	}
-	if t.engine.opts.DryRun {
-		t.recordOnce(f, dryRun, model.OutcomeDryRun, "The live Token confirms the stall. With --remediate on, it would be nudged.")
-		return false
-	}
-	if !t.declare(ctx, f) {
-		t.lookAgain(retrySoon)
-		return false
-	}
-	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	switch err := t.engine.step.apply(callCtx, live, *t.intent); {
-	case err == nil:
-		t.await(*t.intent, &live.Token)
-		t.intent = nil
-	case errors.Is(err, kube.ErrChanged), errors.Is(err, kube.ErrGone):
-		return true
-	case ctx.Err() != nil:
-		// The write may have landed. It stays pending, for the next run to resolve.
-	default:
-		t.closeIntent(model.OutcomeFailed, "The write failed: "+err.Error()+".")
-		t.backOff()
-	}
-	return false
-}
-
-// admit reads the live Token and runs the guards. If it says no, it has recorded why.
-func (t *task) admit(ctx context.Context, f *model.Finding) (slinky.Token, bool) {
-	if objection := t.engine.beforeRead.Check(guard.Case{Finding: f, Now: time.Now()}); objection != nil {
-		t.skip(f, objection.Guard, objection.Reason)
-		return slinky.Token{}, false
-	}
-	live, err := t.read(ctx)
-	switch {
-	case ctx.Err() != nil:
-	case errors.Is(err, kube.ErrGone):
-		t.skip(f, "gone", "The cluster has no such Token.")
-	case errors.Is(err, kube.ErrUnreadable):
-		t.skip(f, "unreadable", "Nothing was written, because "+err.Error()+".")
-	case err != nil:
-		t.skip(f, "unread", "The live Token could not be read, so nothing is written until it can: "+err.Error()+".")
-		t.lookAgain(retrySoon << min(t.stall.misreads, 2))
-		t.stall.misreads++
-	default:
-		objection := t.engine.beforeWrite.Check(guard.Case{Finding: f, Live: live.Token, Now: time.Now()})
-		if objection == nil {
-			return live, true
-		}
-		// A report that lags behind our own repair is not worth a record.
-		if lagging := t.stall.repaired && objection.Guard == guard.Disagrees; !lagging || t.intent != nil {
-			t.skip(f, objection.Guard, objection.Reason)
-		}
-		t.lookAgain(max(live.Lifetime/10, retrySoon))
-	}
-	return live, false
 }
 
 func (t *task) read(ctx context.Context) (slinky.Token, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return t.engine.opts.Client.Token(ctx, t.subject.Namespace, t.subject.Name)
-}
-
-// backOff holds the next write for 1 s, doubling with each failure in a row.
-func (t *task) backOff() {
-	delay := min(time.Second<<min(t.stall.failures, 10), maxBackoff)
-	t.stall.failures++
-	t.stall.hold = time.Now().Add(delay)
-	t.lookAgain(delay)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tokenwatch/internal/kube"
+	"tokenwatch/internal/slinky"
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
@@ -22,6 +23,8 @@ const (
 	headroom = 5 * time.Second
 	// maxPoll is the longest pause between reads of a Token that has a pending action.
 	maxPoll = 4 * time.Second
+
+	interrupted = "tokenwatch restarted during this action, and has seen no sign that it worked."
 )
 
 // attempt is a write whose effect is awaited.
@@ -45,18 +48,26 @@ func (t *task) awaits(finding string) bool {
 // verify settles the attempts that have worked or run out of time.
 func (t *task) verify(ctx context.Context, n news) {
 	t.attempts = slices.DeleteFunc(t.attempts, func(a attempt) bool {
-		outcome, reason, rest := t.judge(ctx, a, n)
+		live, err := t.read(ctx)
+		outcome, reason, rest := t.judge(ctx, a, n, live, err)
 		if outcome == model.OutcomePending {
 			t.lookAgain(min(time.Since(a.since), maxPoll, time.Until(a.deadline(n.stall))))
 			return false
 		}
-		t.settle(a.action, outcome, reason)
+		if outcome == model.OutcomeVerified {
+			t.confirm(ctx, a.action, reason, live)
+		} else {
+			t.settle(a.action, outcome, reason)
+		}
+		if unanswered := outcome == model.OutcomeFailed && err == nil && a.before != nil; unanswered || outcome == model.OutcomeVerified {
+			t.engine.storm.Count(t.subject, !unanswered, time.Now())
+		}
 		switch {
 		case a.action.Finding != t.stall.finding:
 		case outcome == model.OutcomeFailed:
 			t.backOff()
 		case outcome == model.OutcomeVerified:
-			t.stall = stall{finding: t.stall.finding, repaired: true, hold: time.Now().Add(rest)}
+			t.stall = stall{finding: t.stall.finding, repaired: true, backoff: guard.Backoff{Until: time.Now().Add(rest)}}
 		}
 		return true
 	})
@@ -64,8 +75,7 @@ func (t *task) verify(ctx context.Context, n news) {
 
 // judge returns an attempt's outcome so far. After a success, rest is how long
 // the same finding may linger before it means that the Token is stalled still.
-func (t *task) judge(ctx context.Context, a attempt, n news) (outcome model.Outcome, reason string, rest time.Duration) {
-	live, err := t.read(ctx)
+func (t *task) judge(ctx context.Context, a attempt, n news, live slinky.Token, err error) (outcome model.Outcome, reason string, rest time.Duration) {
 	now := time.Now()
 	switch {
 	case ctx.Err() != nil:
@@ -81,10 +91,10 @@ func (t *task) judge(ctx context.Context, a attempt, n news) (outcome model.Outc
 	case err != nil:
 		return model.OutcomeFailed, "The result could not be checked: " + err.Error() + ".", 0
 	case a.before == nil:
-		return model.OutcomeFailed, "tokenwatch restarted during this action, and has seen no sign that it worked.", 0
+		return model.OutcomeFailed, interrupted, 0
 	}
 	waited := text.Duration(now.Sub(a.since).Truncate(time.Second))
-	return model.OutcomeFailed, "The operator did not react within " + waited + ". Check that it is running, and read its log for errors.", 0
+	return model.OutcomeFailed, "The operator did not react within " + waited + ". Check that it is running, and read its log for errors." + t.engine.mintHint(), 0
 }
 
 // moved reports whether issuedAt has moved since the write.

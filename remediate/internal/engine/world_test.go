@@ -31,6 +31,7 @@ type world struct {
 	events  []model.Event
 	writes  []write
 	reads   int
+	vault
 
 	operatorDown                  bool
 	readErr, writeErr, journalErr error
@@ -39,21 +40,22 @@ type world struct {
 }
 
 type write struct {
-	at      time.Time
-	message string
+	at            time.Time
+	message       string
+	token, reason string
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &world{t: t, tokens: map[string]*slinky.Token{}, hung: map[string]bool{}})
+		test(t, &world{t: t, tokens: map[string]*slinky.Token{}, hung: map[string]bool{}, vault: newVault()})
 	})
 }
 
 // start runs an engine on the journal so far.
 func (w *world) start(opts Options) {
 	opts.Client, opts.Journal, opts.History = w, w.journal, slices.Clone(w.actions)
-	opts.Cluster, opts.Actor, opts.Logger = "prod", "tester", slog.New(slog.DiscardHandler)
+	opts.Cluster, opts.Actor, opts.Logger = "prod", "tester", slog.New(slog.NewJSONHandler(&w.log, nil))
 	w.engine = New(opts)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup
@@ -158,8 +160,11 @@ func (w *world) SetCondition(_ context.Context, token slinky.Token, condition ku
 	if slices.ContainsFunc(w.writes, func(old write) bool { return old.message == condition.Message }) {
 		w.t.Errorf("a condition was repeated, which wakes nobody: %q", condition.Message)
 	}
-	w.writes = append(w.writes, write{time.Now(), condition.Message})
-	if !w.operatorDown {
+	w.checkWritable(live)
+	w.writes = append(w.writes, write{time.Now(), condition.Message, token.Name, condition.Reason})
+	if live.Secret.Name != "" {
+		w.reconcile(live, false)
+	} else if !w.operatorDown {
 		live.IssuedAt = live.RefreshDue() // the status catches up with the lost mint
 	}
 	return nil

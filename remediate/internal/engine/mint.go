@@ -1,0 +1,248 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tokenwatch/internal/jwts"
+	"tokenwatch/internal/kube"
+	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
+	"tokenwatch/remediate/internal/mint"
+)
+
+const (
+	// maxMintBackoff is short, because a JWT runs out meanwhile.
+	maxMintBackoff = 16 * time.Second
+	// maxNewcomer is what the operator gets to mint a new Token's first JWT.
+	maxNewcomer = 10 * time.Second
+	// relapse is how soon new damage means that something else writes the Secret too.
+	relapse = time.Minute
+)
+
+// keep looks at the Token's Secret if it is time, and mints if that is needed.
+func (t *task) keep(ctx context.Context, n news) {
+	k := &t.keeper
+	defer func() { t.lookAgain(time.Until(k.next)) }()
+	if time.Now().Before(k.next) {
+		return
+	}
+	k.next = time.Now().Add(t.pause())
+	// Only a second look, with nothing from memory, can lead to a write.
+	for i := range 1 + maxRereads {
+		d, err := t.look(ctx, i > 0)
+		if err != nil {
+			t.cannotLook(ctx, n, err)
+			return
+		}
+		writeErr := t.engine.need(ctx, secretRight("patch", d.Secret.SecretRef))
+		if createErr := t.engine.need(ctx, secretRight("create", d.Secret.SecretRef)); d.State == mint.Missing {
+			writeErr = createErr
+		}
+		if at := t.mintAt(&d, n); time.Now().Before(at) {
+			t.dropMint("The Secret got a good JWT before anything was written.")
+			k.lookBy(at)
+			return
+		}
+		if i > 0 && !t.tryMint(ctx, n, &d, writeErr) {
+			return
+		}
+	}
+	k.lookBy(time.Now().Add(retrySoon))
+}
+
+func (k *keeper) lookBy(at time.Time) {
+	if at.Before(k.next) {
+		k.next = at
+	}
+}
+
+func (t *task) cannotLook(ctx context.Context, n news, err error) {
+	k := &t.keeper
+	if ctx.Err() != nil {
+		return
+	}
+	k.state = ""
+	t.dropMint("Nothing was written, because " + err.Error() + ".")
+	_, denied := errors.AsType[kube.Denied](err)
+	switch {
+	case errors.Is(err, errHandsOff):
+		return
+	case errors.Is(err, kube.ErrGone), errors.Is(err, kube.ErrUnreadable):
+		k.tokenRead, k.next = time.Time{}, time.Now().Add(maxRecheck)
+		return
+	case denied:
+		k.next = time.Now().Add(guard.RecheckRights)
+	case n.stall != nil || time.Until(k.expires) < 2*lookEvery:
+		k.lookBy(time.Now().Add(retrySoon))
+	}
+	if n.stall != nil {
+		t.recordOnce(occasion{model.StepMint, n.stall.ID, "mint " + n.stall.ID}, "unread", model.OutcomeSkipped,
+			"Nothing is minted until the Token, its key and its Secret can be read: "+err.Error()+".")
+	}
+}
+
+// tryMint runs the guards and writes. A conflict means that it should be called again.
+func (t *task) tryMint(ctx context.Context, n news, d *mint.Diagnosis, denied error) (conflict bool) {
+	k, problem := &t.keeper, d.Problem(time.Now())
+	o := occasion{model.StepMint, n.gist().finding, fmt.Sprint("mint ", d.Token.UID, d.State, d.Token.IssuedAt.Unix())}
+	why, obstacle := "obstacle", d.Obstacle(t.engine.keyring.isKey(d.Secret.SecretRef), k.held == d.Secret.SecretRef)
+	if obstacle == "" && denied != nil {
+		why, obstacle = "right", fmt.Sprintf("A new JWT would cure it, but tokenwatch is %v.", denied)
+	}
+	if d.State != mint.Signed {
+		k.backoff.Hold(k.relapses.Until)
+	}
+	switch {
+	case obstacle != "":
+		t.dropMint(obstacle)
+		t.recordOnce(o, why, model.OutcomeSkipped, problem+" "+obstacle)
+	case t.rehearse(o, problem+" With --remediate on, a JWT would be minted, unless a nudge had cured it."):
+	case k.backoff.Holds(time.Now()):
+		k.lookBy(k.backoff.Until)
+	case !t.declare(ctx, &t.mintIntent, o, problem+" Minting one."):
+		k.lookBy(time.Now().Add(retrySoon))
+	default:
+		return t.mint(ctx, n, d, problem)
+	}
+	return false
+}
+
+func (t *task) mint(ctx context.Context, n news, d *mint.Diagnosis, problem string) (conflict bool) {
+	k := &t.keeper
+	err := t.writeJWT(ctx, d)
+	var after mint.Diagnosis
+	if err == nil {
+		after, err = t.readBack(ctx, d)
+	}
+	switch {
+	case errors.Is(err, kube.ErrSecretChanged):
+		return true
+	case err != nil && ctx.Err() != nil:
+		return false // it stays pending, for the next run to resolve
+	}
+	action, now := *t.mintIntent, time.Now()
+	t.mintIntent = nil
+	if err != nil {
+		t.settle(action, model.OutcomeFailed, problem+" Minting failed: "+err.Error()+".")
+		k.backoff.Fail(now, maxMintBackoff)
+		k.lookBy(k.backoff.Until)
+		return false
+	}
+	k.state, k.minted, k.backoff = mint.Signed, after.Claims.Expires, guard.Backoff{Until: now.Add(time.Second)}
+	k.lookBy(after.Overdue())
+	reason := fmt.Sprintf("%s Minted one that lasts until %s, and read it back.", problem, model.At(after.Claims.Expires))
+	if d.State != mint.Signed {
+		reason += k.noteCure(now)
+	}
+	var events []model.Event
+	if d.State == mint.Signed && d.Claims.Expires.Before(now) && n.expires.After(now) {
+		// The report took the operator to have minted, and so has not counted this lapse.
+		events = append(events, t.jwtEvent(d.Claims, now.Add(-time.Millisecond)))
+	}
+	events = append(events, t.jwtEvent(after.Claims, now))
+	if err := t.nudgeAfterMint(ctx, action); err != nil {
+		reason += " The operator was not woken: " + err.Error() + "."
+	}
+	t.confirm(ctx, action, reason, after.Token, events...)
+	return false
+}
+
+// noteCure slows down a fight with another writer, and says so.
+func (k *keeper) noteCure(now time.Time) (remark string) {
+	if now.Sub(k.cured) > relapse {
+		k.cured, k.relapses = now, guard.Backoff{}
+		return ""
+	}
+	k.cured = now
+	k.relapses.Fail(now, relapse/2)
+	return " It was repaired less than a minute before: find out what else writes to that Secret."
+}
+
+func (t *task) writeJWT(ctx context.Context, d *mint.Diagnosis) error {
+	jwt, err := jwts.Mint(d.Key.Value, d.Token.User, time.Now(), d.Token.Lifetime)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if d.State == mint.Missing {
+		return t.engine.opts.Client.CreateSecret(ctx, d.Secret.SecretRef, jwt, d.Key)
+	}
+	return t.engine.opts.Client.SetSecret(ctx, d.Secret, jwt)
+}
+
+// readBack accepts any good JWT but the old one: the operator may have written after us.
+func (t *task) readBack(ctx context.Context, before *mint.Diagnosis) (mint.Diagnosis, error) {
+	secret, err := t.readSecret(ctx, before.Secret.SecretRef)
+	if err != nil {
+		return mint.Diagnosis{}, fmt.Errorf("the JWT was written, but could not be read back: %w", err)
+	}
+	after := mint.Diagnose(before.Token, before.Key, secret)
+	if after.State != mint.Signed || bytes.Equal(secret.Value, before.Secret.Value) || !time.Now().Before(after.Claims.Expires) {
+		return after, errors.New("the JWT was written, but something else has replaced it")
+	}
+	return after, nil
+}
+
+// nudgeAfterMint is needed because the operator does not watch the Secret.
+func (t *task) nudgeAfterMint(ctx context.Context, action model.Action) (err error) {
+	if t.engine.rights.Lacks(ctx, nudgeRight(t.subject.Namespace, t.subject.Name)) != nil {
+		return kube.Denied{Right: nudgeRight(t.subject.Namespace, "")}
+	}
+	for range maxRereads {
+		live, readErr := t.read(ctx)
+		if readErr != nil {
+			return readErr
+		}
+		if guard.HandsOff().Check(guard.Case{Live: live.Token}) != nil {
+			return errors.New("the Token is now to be left alone")
+		}
+		if err = t.nudge(ctx, live, action); !errors.Is(err, kube.ErrChanged) {
+			t.stall.backoff.Hold(time.Now().Add(model.Grace(live.Lifetime)))
+			break
+		}
+	}
+	return err
+}
+
+func (t *task) jwtEvent(claims jwts.Claims, at time.Time) model.Event {
+	return model.Event{
+		Kind: model.EventJWT, Subject: t.subject, Time: at.UTC(), Origin: model.Origin{Source: source},
+		From: claims.IssuedAt, Expires: claims.Expires, Text: "Its Secret holds a JWT with the expiry " + model.At(claims.Expires).String(),
+	}
+}
+
+// dropMint closes an intent that met a conflict, and is no longer wanted.
+func (t *task) dropMint(reason string) {
+	if t.mintIntent != nil {
+		t.settle(*t.mintIntent, model.OutcomeSkipped, reason)
+		t.mintIntent = nil
+	}
+}
+
+// resolveMints settles the mints that an earlier run left pending.
+func (t *task) resolveMints(ctx context.Context) {
+	if len(t.oldMints) == 0 {
+		return
+	}
+	var d mint.Diagnosis
+	if t.engine.mints {
+		d, _ = t.look(ctx, true) // with an error, it shows nothing
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	for _, action := range t.oldMints {
+		if d.State == mint.Signed && !d.Claims.IssuedAt.Before(action.Time.Time) {
+			t.settle(action, model.OutcomeVerified, "tokenwatch restarted during this action. The Secret holds a JWT that was signed since.", t.jwtEvent(d.Claims, time.Now()))
+		} else {
+			t.settle(action, model.OutcomeFailed, interrupted)
+			t.keeper.backoff.Fail(time.Now(), maxMintBackoff)
+		}
+	}
+	t.oldMints = nil
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/slinky"
+	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
+	"tokenwatch/remediate/internal/mint"
+)
+
+func nudgeFor(f *model.Finding) occasion { return occasion{model.StepNudge, f.ID, f.ID} }
+
+// repairDespiteConflicts reports false if the Token changed under every try.
+func (t *task) repairDespiteConflicts(ctx context.Context, f *model.Finding) bool {
+	for range maxRereads {
+		if conflict := t.repair(ctx, f); !conflict {
+			return true
+		}
+	}
+	return false
+}
+
+// repair reads, decides and writes. A conflict means that it should be called again.
+func (t *task) repair(ctx context.Context, f *model.Finding) (conflict bool) {
+	live, ok := t.admit(ctx, f)
+	if !ok || t.rehearse(nudgeFor(f), "The live Token confirms the stall. With --remediate on, it would be nudged.") || t.barred(ctx, f) {
+		return false
+	}
+	event := model.Event{Kind: model.EventNudged, Subject: t.subject, Time: time.Now().UTC(), Origin: model.Origin{Source: source}}
+	if !t.declare(ctx, &t.intent, nudgeFor(f), "The live Token confirms the stall. Waiting for the operator to react.", event) {
+		t.lookAgain(retrySoon)
+		return false
+	}
+	switch err := t.nudge(ctx, live, *t.intent); {
+	case err == nil:
+		t.await(*t.intent, &live.Token)
+		t.intent = nil
+	case errors.Is(err, kube.ErrChanged), errors.Is(err, kube.ErrGone):
+		return true
+	case ctx.Err() != nil:
+		// The write may have landed. It stays pending, for the next run to resolve.
+	default:
+		t.closeIntent(model.OutcomeFailed, "The write failed: "+err.Error()+".")
+		t.backOff()
+	}
+	return false
+}
+
+// nudge wakes the operator by changing the Token's status. It leaves issuedAt
+// lagging on purpose: that lag makes the operator's own status write a change,
+// which brings the second reconcile, the one that sets the timer.
+func (t *task) nudge(ctx context.Context, live slinky.Token, action model.Action) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	reason, because := "StalledRefresh", "the refresh had stalled"
+	if action.Step == model.StepMint {
+		reason, because = "Minted", "it had replaced the JWT"
+	}
+	return t.engine.opts.Client.SetCondition(ctx, live, kube.Condition{
+		Type: "tokenwatch/Nudged", Reason: reason, Time: time.Now(),
+		// The action's id makes each nudge differ; an equal write would wake nobody.
+		Message: fmt.Sprintf("%s woke the operator because %s (action %s).", action.Actor, because, action.ID),
+	})
+}
+
+// admit reads the live Token and runs the guards. If it says no, it has recorded why.
+func (t *task) admit(ctx context.Context, f *model.Finding) (slinky.Token, bool) {
+	if objection := t.engine.beforeRead.Check(guard.Case{Finding: f, Now: time.Now()}); objection != nil {
+		t.skip(f, objection.Guard, objection.Reason)
+		return slinky.Token{}, false
+	}
+	live, err := t.read(ctx)
+	switch {
+	case ctx.Err() != nil:
+	case errors.Is(err, kube.ErrGone):
+		t.skip(f, "gone", "The cluster has no such Token.")
+	case errors.Is(err, kube.ErrUnreadable):
+		t.skip(f, "unreadable", "Nothing was written, because "+err.Error()+".")
+	case err != nil:
+		t.skip(f, "unread", "The live Token could not be read, so nothing is written until it can: "+err.Error()+".")
+		t.lookAgain(retrySoon << min(t.stall.misreads, 2))
+		t.stall.misreads++
+	default:
+		objection := append(guard.HandsOff(), t.curable).Check(guard.Case{Finding: f, Live: live.Token, Now: time.Now()})
+		if objection == nil {
+			objection = t.engine.beforeWrite.Check(guard.Case{Finding: f, Live: live.Token, Now: time.Now()})
+		}
+		if objection == nil {
+			return live, true
+		}
+		// A report that lags behind our own repair is not worth a record.
+		repaired := t.stall.repaired || t.keeper.minted.After(time.Now())
+		if lagging := repaired && objection.Guard == guard.Disagrees; !lagging || t.intent != nil || t.press != nil {
+			t.skip(f, objection.Guard, objection.Reason)
+		}
+		t.lookAgain(max(live.Lifetime/10, retrySoon))
+	}
+	return live, false
+}
+
+// curable objects to a nudge where the operator would only fail again. The
+// Secret itself, if it was read, outranks what a log says of it.
+func (t *task) curable(c guard.Case) *guard.Objection {
+	switch t.keeper.state {
+	case mint.Signed, mint.Missing:
+		return nil
+	case mint.Junk, mint.OtherKey, mint.NoKey:
+		return &guard.Objection{Guard: "secret", Reason: "A nudge does not help while the Token's Secret or key is unusable. The step mint deals with that."}
+	}
+	cure := "Run tokenwatch with --allow mint"
+	if t.engine.mints {
+		cure = "Let tokenwatch read the key and the Secret"
+	}
+	cure = " A nudge does not help. " + cure + ", or delete the Token's Secret and then change any annotation on the Token."
+	switch c.Finding.Cause {
+	case model.CauseKeyReplaced:
+		return &guard.Objection{Guard: "cause", Reason: "The operator rejects the Token's JWT, because the signing key was replaced." + cure}
+	case model.CauseSecretJunk:
+		return &guard.Objection{Guard: "cause", Reason: "The Token's Secret holds something that is not a JWT." + cure}
+	case model.CauseKeyMissing:
+		return &guard.Objection{Guard: "cause", Reason: "The signing key is missing, so neither a nudge nor mint helps. Restore it, then change any annotation on the Token."}
+	}
+	return nil
+}
+
+// barred runs the guards that stop all nudges, and records why. Mint then stops waiting for one.
+func (t *task) barred(ctx context.Context, f *model.Finding) bool {
+	was := t.stall.barred
+	t.stall.barred, t.stall.stormed = true, false
+	if t.engine.rights.Lacks(ctx, nudgeRight(t.subject.Namespace, t.subject.Name)) != nil {
+		t.skip(f, "right", rightNote(nudgeRight(t.subject.Namespace, "")))
+		t.lookAgain(guard.RecheckRights)
+	} else if objection := t.engine.storm.Admit(t.subject, time.Now()); objection != nil {
+		t.skip(f, objection.Guard, objection.Reason+t.engine.mintHint())
+		t.stall.stormed = true
+	} else {
+		t.stall.barred = false
+	}
+	if t.stall.barred && !was {
+		t.escalate()
+	}
+	return t.stall.barred
+}
+
+// backOff counts a failed nudge.
+func (t *task) backOff() {
+	t.stall.backoff.Fail(time.Now(), maxBackoff)
+	t.lookAgain(time.Until(t.stall.backoff.Until))
+	t.escalate()
+}
+
+// escalate has the next rung look at once.
+func (t *task) escalate() {
+	if t.engine.mints {
+		t.keeper.next = time.Time{}
+		t.lookAgain(0)
+	}
+}

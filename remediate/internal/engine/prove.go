@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"tokenwatch/internal/jwts"
+	"tokenwatch/internal/slinky"
+	"tokenwatch/model"
+)
+
+const (
+	// proofTimeout outlasts the 10 s that slurmrestd takes to give up on slurmctld.
+	proofTimeout = 15 * time.Second
+	maxProofs    = 8
+)
+
+// confirm settles a repair that worked, after asking Slurm if that is set up.
+// The asking runs apart, so that a slow Slurm holds up no other repair.
+func (t *task) confirm(ctx context.Context, action model.Action, reason string, live slinky.Token, events ...model.Event) {
+	if t.engine.opts.Prove == nil || live.Secret.Name == "" {
+		t.settle(action, model.OutcomeVerified, reason, events...)
+		return
+	}
+	t.settle(action, model.OutcomePending, reason+" Asking Slurm.", events...)
+	done := make(chan model.Action, 1)
+	t.proofs = append(t.proofs, done)
+	t.lookAgain(0)
+	t.engine.group.Go(func() {
+		outcome, verdict := t.engine.prove(ctx, live)
+		if action.Outcome, action.Reason = outcome, reason+" "+verdict; ctx.Err() == nil {
+			done <- action
+		}
+	})
+}
+
+// collectProofs settles the repairs that Slurm has answered for.
+func (t *task) collectProofs() {
+	t.proofs = slices.DeleteFunc(t.proofs, func(done chan model.Action) bool {
+		select {
+		case action := <-done:
+			t.settle(action, action.Outcome, action.Reason)
+			return true
+		default:
+			t.lookAgain(0)
+			return false
+		}
+	})
+}
+
+func (e *Engine) prove(ctx context.Context, live slinky.Token) (model.Outcome, string) {
+	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
+	defer cancel()
+	const unasked = "Slurm could not be asked: "
+	select {
+	case e.proving <- struct{}{}:
+		defer func() { <-e.proving }()
+	case <-ctx.Done():
+		return model.OutcomeVerified, unasked + "too many other questions were waiting."
+	}
+	secret, err := e.opts.Client.Secret(ctx, live.Secret)
+	if err != nil {
+		return model.OutcomeVerified, unasked + err.Error() + "."
+	}
+	// The spec may point at any Secret, and only this Token's JWT may leave.
+	if claims, err := jwts.Decode(secret.Value); err != nil || claims.User != live.User {
+		return model.OutcomeVerified, unasked + "the Secret holds no JWT for the Token's user."
+	}
+	if err = e.opts.Prove(ctx, live.User, secret.Value); err == nil {
+		return model.OutcomeVerified, "Slurm accepted the JWT."
+	}
+	cause := strings.ReplaceAll(err.Error(), string(secret.Value), "[hidden]")
+	if errors.Is(err, ErrRefused) {
+		return model.OutcomeFailed, "Slurm refused the JWT (" + cause + "). Check that slurmctld uses the Token's key, and that the clocks agree."
+	}
+	return model.OutcomeVerified, unasked + cause + "."
+}

@@ -1,0 +1,123 @@
+// Package mint decides whether and when a Token's JWT may be replaced. It does no I/O.
+package mint
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"tokenwatch/internal/jwts"
+	"tokenwatch/internal/kube"
+	"tokenwatch/internal/slinky"
+	"tokenwatch/model"
+)
+
+const (
+	// MinLifetime is the shortest that can be kept valid, as a JWT counts whole seconds.
+	MinLifetime = 5 * time.Second
+	// maxLead is how long before its expiry a JWT is replaced at the latest.
+	maxLead = 5 * time.Second
+)
+
+// State is what a Token's Secret holds.
+type State string
+
+// The states of a Secret.
+const (
+	Signed   State = "signed" // a JWT that the key signed, expired or not
+	Missing  State = "missing"
+	Junk     State = "junk"
+	OtherKey State = "other-key"
+	NoKey    State = "no-key" // there is no key to judge it by
+)
+
+// Diagnosis is a Token with its key and its Secret.
+type Diagnosis struct {
+	Token       slinky.Token
+	Key, Secret kube.Secret
+	State       State
+	// Claims are zero unless the Secret holds a JWT.
+	Claims jwts.Claims
+}
+
+// Diagnose judges what was read. A Secret that does not exist has no version.
+func Diagnose(token slinky.Token, key, secret kube.Secret) Diagnosis {
+	d := Diagnosis{Token: token, Key: key, Secret: secret}
+	var err error
+	d.Claims, err = jwts.Verify(secret.Value, key.Value)
+	switch {
+	case len(key.Value) == 0:
+		d.State = NoKey
+	case secret.ResourceVersion == "":
+		d.State = Missing
+	case errors.Is(err, jwts.ErrSignature):
+		d.State = OtherKey
+	// The operator takes the bytes as they are, and fails on so much as a newline.
+	case err != nil, d.Claims.Expires.IsZero(), bytes.ContainsAny(secret.Value, " \t\r\n="):
+		d.State = Junk
+	default:
+		d.State = Signed
+	}
+	return d
+}
+
+// Due is when the operator should replace a signed JWT.
+func (d *Diagnosis) Due() time.Time { return d.Claims.Expires.Add(-d.Token.Lifetime / 5) }
+
+// Overdue is when an operator that is thought to be away has had its chance.
+func (d *Diagnosis) Overdue() time.Time {
+	return d.Due().Add(min(model.Grace(d.Token.Lifetime), d.Token.Lifetime/10))
+}
+
+// LastCall is when waiting any longer for the operator would risk the expiry.
+func (d *Diagnosis) LastCall() time.Time {
+	return d.Claims.Expires.Add(-min(maxLead, d.Token.Lifetime/10))
+}
+
+// Problem says in a sentence why a new JWT is needed.
+func (d *Diagnosis) Problem(now time.Time) string {
+	switch {
+	case d.State == NoKey:
+		return fmt.Sprintf("The signing key, entry %q of Secret %s, is missing or empty.", d.Key.Key, d.Key.SecretRef)
+	case d.State == Missing:
+		return fmt.Sprintf("Secret %s is missing.", d.Secret.SecretRef)
+	case d.State == Junk:
+		return fmt.Sprintf("Entry %q of Secret %s holds no usable JWT.", d.Secret.Key, d.Secret.SecretRef)
+	case d.State == OtherKey:
+		return fmt.Sprintf("The JWT in Secret %s was not signed by the key now in %s.", d.Secret.SecretRef, d.Key.SecretRef)
+	case now.Before(d.Claims.Expires):
+		return fmt.Sprintf("The operator has not replaced the JWT that expires at %s.", model.At(d.Claims.Expires))
+	}
+	return fmt.Sprintf("The operator has not replaced the JWT that expired at %s.", model.At(d.Claims.Expires))
+}
+
+// Obstacle says in a sentence why the entry must not be written, or returns "".
+// isKey means that some Token signs with it, and heldJWT that it was seen to
+// hold this Token's JWT.
+func (d *Diagnosis) Obstacle(isKey, heldJWT bool) string {
+	switch {
+	case d.State == NoKey:
+		return "Restore the key that slurmctld uses: no JWT can be minted without it."
+	case isKey, d.Secret.SecretRef == d.Key.SecretRef, bytes.Equal(d.Secret.Value, d.Key.Value):
+		return "That entry is a signing key, which is never overwritten. Correct the Token's spec.secretRef."
+	case d.Secret.Immutable:
+		return "The Secret is immutable. Delete it, so that it can be made again."
+	case d.Token.Lifetime < MinLifetime:
+		return fmt.Sprintf("Nothing is minted for a spec.lifetime under %s.", MinLifetime)
+	case !heldJWT && !d.belongs():
+		return "Nothing shows that the entry is this Token's, and it may be a key, so it is not overwritten. Correct spec.secretRef, or remove the entry."
+	}
+	return ""
+}
+
+// belongs keeps a spec.secretRef from aiming us at a key or a password, either of which looks like junk.
+func (d *Diagnosis) belongs() bool {
+	switch {
+	case d.State == Signed, len(d.Secret.Value) == 0, d.Secret.Key == slinky.JWTEntry:
+		return true
+	case d.State == OtherKey && d.Claims.User == d.Token.User:
+		return true
+	}
+	return d.Secret.Namespace == d.Key.Namespace && d.Secret.Owner == d.Key.Name
+}
