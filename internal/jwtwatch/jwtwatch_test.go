@@ -32,13 +32,13 @@ func (f secretsFunc) Secret(_ context.Context, ref slinky.SecretRef) (kube.Secre
 	return kube.Secret{Value: kube.Hidden(value)}, err
 }
 
-// news runs a watch for d, and returns its events.
-func news(t *testing.T, d time.Duration, w *Watch, err error) (events []model.Event) {
+// news runs a watch for a minute, and returns its events.
+func news(t *testing.T, w *Watch, err error) (events []model.Event) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), d)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	w.Run(ctx, func(r Reading) { events = append(events, r.News...) })
 	return events
@@ -61,7 +61,7 @@ func TestWhatAFileHoldsIsToldOnce(t *testing.T) {
 				t.Fatal(err)
 			}
 			w, err := File("", path)
-			events := news(t, time.Minute, w, err)
+			events := news(t, w, err)
 			if len(events) != 1 || !strings.Contains(events[0].Text, want) || strings.Contains(events[0].Text, "hunter2") {
 				t.Errorf("%.40q gave %+v, want one event with %q", content, events, want)
 			}
@@ -84,7 +84,7 @@ func TestAWriterCaughtHalfWayIsNoProblem(t *testing.T) {
 			}
 			return jwtWith(`{"exp":946688400}`), nil
 		}))
-		if events := news(t, time.Minute, w, err); len(events) != 1 || events[0].Expires.Sub(events[0].From) != time.Hour {
+		if events := news(t, w, err); len(events) != 1 || events[0].Expires.Sub(events[0].From) != time.Hour {
 			t.Errorf("got %+v", events)
 		}
 	})
@@ -98,7 +98,7 @@ func TestAHungReadIsToldAndNotRepeated(t *testing.T) {
 			<-t.Context().Done()
 			return "", nil
 		}))
-		if events := news(t, time.Minute, w, err); len(events) != 1 || !strings.Contains(events[0].Text, "more than 5s") || reads.Load() != 1 {
+		if events := news(t, w, err); len(events) != 1 || !strings.Contains(events[0].Text, "more than 5s") || reads.Load() != 1 {
 			t.Errorf("%d reads gave %+v", reads.Load(), events)
 		}
 	})
@@ -107,7 +107,7 @@ func TestAHungReadIsToldAndNotRepeated(t *testing.T) {
 func TestAMissingKeyIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, err := Secret("east", "slurm/jwt:token", secretsFunc(func(slinky.SecretRef) (string, error) { return "", nil }))
-		events := news(t, time.Minute, w, err)
+		events := news(t, w, err)
 		want := model.Subject{Cluster: "east", Controller: "secret", Namespace: "slurm", Name: "jwt:token"}
 		if len(events) != 1 || events[0].Subject != want || !strings.Contains(events[0].Text, "no key token") || !events[0].Expires.IsZero() {
 			t.Errorf("got %+v", events)

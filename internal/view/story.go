@@ -46,7 +46,9 @@ func (s *Story) Title() string { return s.digest.Name(s.Subject) }
 func (s *Story) IsTokenResource() bool { return s.Controller == model.TokenController }
 
 // IsToken reports whether the object has a JWT that can expire, as the operator's own Slurm client does too.
-func (s *Story) IsToken() bool { return s.IsTokenResource() || s.IsWatchedJWT() || s.LifetimeSeconds > 0 }
+func (s *Story) IsToken() bool {
+	return s.IsTokenResource() || s.IsWatchedJWT() || s.LifetimeSeconds > 0
+}
 
 // Credential names what the object renews. Only Slinky's and the watched ones are known to be JWTs.
 func (s *Story) Credential() string {
