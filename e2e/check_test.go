@@ -117,3 +117,23 @@ func TestCheckGivesUpOnADeadOperator(t *testing.T) {
 	t.Log("\n" + got.Stdout)
 	expectOutput(t, got, 1, `/api +expired .* the repair failed`, `nudge +failed +The operator did not react`, `kubectl --kubeconfig \S+ -n `+ns.Name+` annotate`)
 }
+
+func TestCheckMintsForADeadOperator(t *testing.T) {
+	t.Parallel()
+	ns := rig.Shared(t).Namespace(t)
+	user := ns.User(t, rig.Rule(rig.Tokens.Group, "tokens", "get", "list"), rig.NudgeTokens,
+		rig.NamedSecrets([]string{rig.DefaultKey}, "get"), rig.NamedSecrets([]string{rig.SecretName("api")}, "get", "patch"))
+	ns.CreateAgedToken(t, rig.Token{Name: "api", Lifetime: 15 * time.Minute}, time.Hour)
+	key := filepath.Join(t.TempDir(), "key")
+	if err := os.WriteFile(key, ns.Key(t, rig.DefaultKey), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	inspect := func() rig.Result {
+		return rig.Run(t, string(ns.JWT(t, "api")), "jwt", "--key", key, "--fail-on", "info")
+	}
+	expectOutput(t, inspect(), 1, `State +expired`, `Signature +valid`)
+	got := rig.Run(t, "", "check", "--kubeconfig", user.Kubeconfig, "-n", ns.Name, "--remediate", "on", "--allow", "mint")
+	t.Log("\n" + got.Stdout)
+	expectOutput(t, got, 0, `/api +mint +verified`, `/api +stalled .* in 1\dm.* bring the operator back`)
+	expectOutput(t, inspect(), 0, `State +current`, `Signature +valid`)
+}
