@@ -25,6 +25,7 @@ type serveFlags struct {
 	namespaces          []string
 
 	repair repairFlags
+	proof  proofFlags
 	pods   podFlags
 	beyond beyondFlags
 	leader leaderFlags
@@ -46,6 +47,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.context, "context", "", "`name` of the kubeconfig's context (default: its current one)")
 	flags.StringSliceVar(&f.namespaces, "namespace", nil, "watch and repair only the namespace of this `name` (repeatable; default: all)")
 	f.repair.register(flags)
+	f.proof.register(flags)
 	f.pods.register(flags)
 	f.beyond.register(flags)
 	f.leader.register(flags)

@@ -83,6 +83,9 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if err := f.pods.plan(p, log); err != nil {
 		return nil, err
 	}
+	if err := f.proof.fill(&p.repair); err != nil {
+		return nil, err
+	}
 	if err := f.direct.plan(p, f.loki.since, log); err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ type Options struct {
 	Namespaces []string
 	DryRun     bool
 	Allow      []model.Step
-	Prove      func(ctx context.Context, user string, jwt []byte) error
+	Prove      func(ctx context.Context, namespace, user string, jwt []byte) error
 	Actor      string
 	Journal    func(context.Context, model.Action, ...model.Event) error
 	History    []model.Action
@@ -59,6 +59,8 @@ type Engine struct {
 	wants   wants
 	storm   guard.Storm
 	keyring keyring
+	// unnamed means that some Token's key is not yet on the keyring.
+	unnamed atomic.Bool
 
 	group   sync.WaitGroup
 	proving chan struct{} // a slot for each question to Slurm
@@ -171,7 +173,9 @@ func (e *Engine) due(now time.Time) []*task {
 	})
 	v := *e.view.Load()
 	var due []*task
+	unnamed := false
 	for subject, t := range e.tasks {
+		unnamed = unnamed || e.mints && !t.named.Load() && v[subject].kept
 		switch n := v[subject]; {
 		case t.lent.Load():
 		case n.stall != nil || n.kept || t.unfinished():
@@ -183,6 +187,7 @@ func (e *Engine) due(now time.Time) []*task {
 			delete(e.tasks, subject)
 		}
 	}
+	e.unnamed.Store(unnamed)
 	return due
 }
 

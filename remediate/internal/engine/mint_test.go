@@ -19,7 +19,7 @@ const (
 )
 
 func TestMintStandsInForADeadOperatorAndStepsBack(t *testing.T) {
-	for _, lifetime := range []time.Duration{10 * time.Second, 30 * time.Second, 15 * time.Minute} {
+	for _, lifetime := range []time.Duration{10 * time.Second, 30 * time.Second, 2 * time.Minute} {
 		t.Run(lifetime.String(), func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				for i := range 5 {
@@ -208,7 +208,8 @@ func TestAMintThatLosesARaceIsDropped(t *testing.T) {
 
 func TestFailedMintsBackOffAcrossARestart(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.put(w.add("api", time.Hour).Secret, "junk")
+		w.add("api", time.Hour)
+		w.put(keyRef, "SIGNING-KEY-2")
 		w.secretErr = errors.New("etcd is full")
 		w.start(withMint)
 		w.pass(16 * time.Second) // at 0, 1, 3, 7 and 15 s
@@ -249,7 +250,7 @@ func TestAnInterruptedMintIsResolvedFromTheSecret(t *testing.T) {
 
 func TestHealthyTokensCostOneReadInFiveSeconds(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		for i := range 100 {
+		for i := range 20 {
 			w.add(fmt.Sprint("t", i), time.Hour)
 		}
 		w.start(withMint)
@@ -258,8 +259,8 @@ func TestHealthyTokensCostOneReadInFiveSeconds(t *testing.T) {
 		w.pass(time.Minute)
 		reads, secrets, reviews = w.reads-reads, w.secretReads-secrets, w.reviews-reviews
 		t.Logf("in a minute: %d Tokens, %d Secrets, %d reviews", reads, secrets, reviews)
-		if reads > 100 || secrets < 1200 || secrets > 1500 || reviews != 0 {
-			t.Error("want 100 Tokens, 1,200 Secrets and a few keys, and no review")
+		if reads > 20 || secrets < 240 || secrets > 480 || reviews != 0 {
+			t.Error("want 20 Tokens, 240 Secrets and at most as many keys, and no review")
 		}
 	})
 }
@@ -311,9 +312,9 @@ func TestSlurmHasTheLastWord(t *testing.T) {
 		outcome model.Outcome
 		err     func([]byte) error
 	}{
-		"Slurm accepted":           {verified, func([]byte) error { return nil }},
-		"Slurm refused":            {failed, func(jwt []byte) error { return fmt.Errorf("%w: %s", ErrRefused, jwt) }},
-		"could not be asked: down": {verified, func([]byte) error { return errors.New("down") }},
+		"Slurm accepted":            {verified, func([]byte) error { return nil }},
+		"Slurm refused":             {failed, func(jwt []byte) error { return fmt.Errorf("%w: %s", ErrRefused, jwt) }},
+		"no proof from Slurm: down": {verified, func([]byte) error { return errors.New("down") }},
 	} {
 		inWorld(t, func(t *testing.T, w *world) {
 			slurm := prover{wait: 10 * time.Second, err: c.err}

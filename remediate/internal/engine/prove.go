@@ -54,27 +54,27 @@ func (t *task) collectProofs() {
 func (e *Engine) prove(ctx context.Context, live slinky.Token) (model.Outcome, string) {
 	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
 	defer cancel()
-	const unasked = "Slurm could not be asked: "
+	const unproven = "There is no proof from Slurm: "
 	select {
 	case e.proving <- struct{}{}:
 		defer func() { <-e.proving }()
 	case <-ctx.Done():
-		return model.OutcomeVerified, unasked + "too many other questions were waiting."
+		return model.OutcomeVerified, unproven + "too many other questions were waiting."
 	}
 	secret, err := e.opts.Client.Secret(ctx, live.Secret)
 	if err != nil {
-		return model.OutcomeVerified, unasked + err.Error() + "."
+		return model.OutcomeVerified, unproven + err.Error() + "."
 	}
 	// The spec may point at any Secret, and only this Token's JWT may leave.
 	if claims, err := jwts.Decode(secret.Value); err != nil || claims.User != live.User {
-		return model.OutcomeVerified, unasked + "the Secret holds no JWT for the Token's user."
+		return model.OutcomeVerified, unproven + "the Secret holds no JWT for the Token's user."
 	}
-	if err = e.opts.Prove(ctx, live.User, secret.Value); err == nil {
+	if err = e.opts.Prove(ctx, live.Namespace, live.User, secret.Value); err == nil {
 		return model.OutcomeVerified, "Slurm accepted the JWT."
 	}
 	cause := strings.ReplaceAll(err.Error(), string(secret.Value), "[hidden]")
 	if errors.Is(err, ErrRefused) {
 		return model.OutcomeFailed, "Slurm refused the JWT (" + cause + "). Check that slurmctld uses the Token's key, and that the clocks agree."
 	}
-	return model.OutcomeVerified, unasked + cause + "."
+	return model.OutcomeVerified, unproven + cause + "."
 }

@@ -217,7 +217,7 @@ type prover struct {
 	err   func(jwt []byte) error
 }
 
-func (p *prover) prove(_ context.Context, user string, jwt []byte) error {
+func (p *prover) prove(_ context.Context, _, user string, jwt []byte) error {
 	time.Sleep(p.wait)
 	p.mu.Lock()
 	defer p.mu.Unlock()
