@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// RestartAnnotation, set to "true" on a pod, consents to its eviction when its JWT is stale.
+// RestartAnnotation is "true" on a pod that may be evicted when its JWT is stale.
 const RestartAnnotation = "tokenwatch/restart"
 
 // Pod is what tokenwatch keeps of a pod.
