@@ -154,6 +154,8 @@ func TestEditedLifetime(t *testing.T) {
 	}{
 		"shorter": {100, 480, "stalled-refresh api 480- expires 500..580 warning likely [cluster]"},
 		"longer":  {1000, 300, "stalled-refresh api 300- expires 500..1300 warning likely [cluster]"},
+		// The new refresh point is long past, so the grace runs from the edit, seen just after 200.
+		"much longer": {5000, 201, "stalled-refresh api 200- expires 500..5200 warning likely [cluster]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLive(t)

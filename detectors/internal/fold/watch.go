@@ -24,6 +24,8 @@ type watch struct {
 	MintedWith time.Duration `json:",omitempty"`
 	// Changed is when the operator was last given something new to do.
 	Changed Instant `json:",omitempty"`
+	// Edited is when the lifetime last changed. A refresh that this made due was not due before.
+	Edited Instant `json:",omitempty"`
 }
 
 func (w *watch) expires() Instant { return InstantOf(w.Token.IssuedAt).Add(w.MintedWith) }
@@ -47,6 +49,9 @@ func (o *Object) observe(s *Step, env *Env) {
 	moved := was == nil || !was.IssuedAt.Equal(now.IssuedAt) || was.UID != now.UID
 	if was != nil && (moved || was.Lifetime != now.Lifetime || was.Refresh != now.Refresh) {
 		w.Changed = s.At
+	}
+	if !moved && was.Lifetime != now.Lifetime {
+		w.Edited = s.At.Second()
 	}
 	o.revive()
 	if w.Token, w.Seen = now, s.mark(); moved {
@@ -122,7 +127,7 @@ func (o *Object) suspect(at Instant, env *Env) {
 		}
 		return
 	}
-	start := max(w.due(), o.StallEnded)
+	start := max(w.due(), w.Edited, o.StallEnded)
 	// A timer outranks the lagging status if it will fire in time, or follows the refresh.
 	if p := &o.Promise; p.Set && p.due() > start.Add(slack) && (p.due() <= w.expires() || p.At.Add(slack) >= w.due()) {
 		start = p.due()
