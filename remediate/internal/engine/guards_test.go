@@ -31,7 +31,7 @@ func TestNudgesStopWhenMostFailUntilIssuedAtMoves(t *testing.T) {
 		}
 		w.operatorDown = true
 		w.start(Options{})
-		w.pass(10 * time.Minute)
+		w.pass(3 * time.Minute)
 		w.mustNote("Nudging stopped", "--allow mint")
 		w.mustSay(4, nudging, skipped, "Nudging stopped")
 		if len(w.writes) != 4 {
@@ -49,12 +49,12 @@ func TestAFewBrokenTokensDoNotStarveTheRest(t *testing.T) {
 		for i := range 3 {
 			w.put(w.add(fmt.Sprint("broken", i), 30*time.Second).Secret, "junk")
 		}
-		w.add("api", 15*time.Minute)
+		w.add("api", 3*time.Minute)
 		w.losesRequeues = true
 		w.start(Options{})
-		w.pass(11 * time.Minute)
+		w.pass(2 * time.Minute)
 		w.mustNote("Nudging stopped")
-		w.pass(20 * time.Minute)
+		w.pass(4 * time.Minute)
 		if w.lapsed["api"] {
 			t.Error("the sound Token lapsed")
 		}

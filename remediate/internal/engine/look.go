@@ -51,6 +51,7 @@ func (t *task) look(ctx context.Context, fresh bool) (mint.Diagnosis, error) {
 		}
 		k.token, k.tokenRead = live, time.Now()
 		t.engine.keyring.name(live.Key)
+		t.named.Store(true)
 	}
 	live := k.token
 	if guard.HandsOff().Check(guard.Case{Live: live.Token}) != nil || live.User == "" || live.Key.Name == "" {

@@ -72,9 +72,11 @@ func (t *task) cannotLook(ctx context.Context, n news, err error) {
 	case errors.Is(err, errHandsOff):
 		return
 	case errors.Is(err, kube.ErrGone), errors.Is(err, kube.ErrUnreadable):
+		t.named.Store(true)
 		k.tokenRead, k.next = time.Time{}, time.Now().Add(maxRecheck)
 		return
 	case denied:
+		t.named.Store(true)
 		k.next = time.Now().Add(guard.RecheckRights)
 	case n.stall != nil || time.Until(k.expires) < 2*lookEvery:
 		k.lookBy(time.Now().Add(retrySoon))
@@ -89,7 +91,12 @@ func (t *task) cannotLook(ctx context.Context, n news, err error) {
 func (t *task) tryMint(ctx context.Context, n news, d *mint.Diagnosis, denied error) (conflict bool) {
 	k, problem := &t.keeper, d.Problem(time.Now())
 	o := occasion{model.StepMint, n.gist().finding, fmt.Sprint("mint ", d.Token.UID, d.State, d.Token.IssuedAt.Unix())}
-	why, obstacle := "obstacle", d.Obstacle(t.engine.keyring.isKey(d.Secret.SecretRef), k.held == d.Secret.SecretRef)
+	heldJWT := k.held == d.Secret.SecretRef
+	if d.State == mint.Junk && !heldJWT && t.engine.unnamed.Load() {
+		k.lookBy(time.Now().Add(retrySoon)) // it may be the key of a Token that is yet to be read
+		return false
+	}
+	why, obstacle := "obstacle", d.Obstacle(t.engine.keyring.isKey(d.Secret.SecretRef), heldJWT)
 	if obstacle == "" && denied != nil {
 		why, obstacle = "right", fmt.Sprintf("A new JWT would cure it, but tokenwatch is %v.", denied)
 	}

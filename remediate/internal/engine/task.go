@@ -25,6 +25,7 @@ type task struct {
 	engine  *Engine
 	subject model.Subject
 	lent    atomic.Bool // a worker has it, and the scheduler keeps off
+	named   atomic.Bool // its key is on the keyring, or it has none to be had
 	active  time.Time   // when it last had anything to do
 
 	seen gist      // the news at the last turn

@@ -21,7 +21,7 @@ import (
 
 // world is a cluster, its operator and a journal, on synctest's clock.
 type world struct {
-	t      *testing.T
+	t      tester
 	engine *Engine
 	stop   func()
 
@@ -48,8 +48,21 @@ type write struct {
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &world{t: t, tokens: map[string]*slinky.Token{}, hung: map[string]bool{}, vault: newVault()})
+		test(t, newWorld(t))
 	})
+}
+
+// tester is what the T of testing and that of rapid share.
+type tester interface {
+	Helper()
+	Context() context.Context
+	Cleanup(func())
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+func newWorld(t tester) *world {
+	return &world{t: t, tokens: map[string]*slinky.Token{}, hung: map[string]bool{}, vault: newVault()}
 }
 
 // start runs an engine on the journal so far.

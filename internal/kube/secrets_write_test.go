@@ -1,0 +1,53 @@
+package kube
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"tokenwatch/internal/slinky"
+)
+
+func TestSecretWrites(t *testing.T) {
+	const stored = `{"apiVersion":"v1","kind":"Secret"}`
+	ref := slinky.SecretRef{Namespace: "slurm", Name: "api", Key: "JWT"}
+	set := func(c *Client) error {
+		return c.SetSecret(t.Context(), Secret{SecretRef: ref, ResourceVersion: "7"}, Hidden("a.b.c"))
+	}
+	create := func(keyNamespace string) func(*Client) error {
+		return func(c *Client) error {
+			return c.CreateSecret(t.Context(), ref, Hidden("a.b.c"), Secret{SecretRef: slinky.SecretRef{Namespace: keyNamespace, Name: "key"}, UID: "u"})
+		}
+	}
+	for name, c := range map[string]struct {
+		write       func(*Client) error
+		answer      fault
+		sent, fails string
+	}{
+		"one entry, if unchanged": {set, answer(200, stored), `PATCH {"data":{"JWT":"YS5iLmM="},"metadata":{"resourceVersion":"7"}}`, ""},
+		"changed":                 {set, answer(409, status(409, "Conflict", "api")), "PATCH", ErrSecretChanged.Error()},
+		"deleted":                 {set, answer(404, status(404, "NotFound", "api")), "PATCH", ErrSecretChanged.Error()},
+		"denied":                  {set, answer(403, status(403, "Forbidden", "api")), "PATCH", "resourceNames: [api], verbs: [patch]"},
+		"quoted back":             {set, answer(422, status(422, "no YS5iLmM= or a.b.c", "api")), "PATCH", "no [hidden] or [hidden]"},
+		"owned by the key":        {create("slurm"), answer(201, stored), `"controller":true,"kind":"Secret","name":"key","uid":"u"`, ""},
+		"a key elsewhere":         {create("keys"), answer(201, stored), `"metadata":{"name":"api","namespace":"slurm"}`, ""},
+		"made meanwhile":          {create("slurm"), answer(409, status(409, "AlreadyExists", "api")), "POST", ErrSecretChanged.Error()},
+	} {
+		var sent string
+		client, err := NewClient(configFor(func(r *http.Request) (*http.Response, error) {
+			body, readErr := io.ReadAll(r.Body)
+			sent = r.Method + " " + string(body)
+			response, err := c.answer(r)
+			return response, errors.Join(readErr, err)
+		}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = c.write(client)
+		if !strings.Contains(sent, c.sent) || (err == nil) != (c.fails == "") || err != nil && !strings.Contains(err.Error(), c.fails) {
+			t.Errorf("%s: sent %s, and got %v", name, sent, err)
+		}
+	}
+}
