@@ -16,6 +16,7 @@ import (
 
 	"tokenwatch/detectors"
 	"tokenwatch/internal/check"
+	"tokenwatch/internal/kube"
 	"tokenwatch/model"
 	"tokenwatch/remediate"
 )
@@ -29,8 +30,9 @@ type cluster struct {
 	// refuse gives the status of requests whose path starts with a key.
 	refuse map[string]int
 	// alive makes a nudged Token refresh.
-	alive  bool
-	nudged []string
+	alive     bool
+	nudged    []string
+	evictions int
 }
 
 const (
@@ -65,6 +67,12 @@ func (c *cluster) answer(r *http.Request) (int, string) {
 	switch {
 	case strings.HasSuffix(r.URL.Path, "reviews"):
 		return 201, `{"apiVersion":"authorization.k8s.io/v1","kind":"SelfSubjectAccessReview","status":{"allowed":true}}`
+	case strings.HasSuffix(r.URL.Path, "/eviction"):
+		c.evictions++
+		return 201, `{"apiVersion":"v1","kind":"Status","status":"Success"}`
+	case strings.HasSuffix(r.URL.Path, "/pods") && c.evictions > 0:
+		successor := strings.NewReplacer(`"uid":"1"`, `"uid":"2"`, "1999-12-31T00:00:00Z", time.Now().UTC().Format(time.RFC3339))
+		return 200, `{"apiVersion":"v1","kind":"PodList","items":[` + successor.Replace(stalePod) + `]}`
 	case strings.HasSuffix(r.URL.Path, "/pods"):
 		return 200, `{"apiVersion":"v1","kind":"PodList","items":[` + stalePod + `]}`
 	case one && r.Method == http.MethodPatch:
@@ -83,9 +91,11 @@ func (c *cluster) answer(r *http.Request) (int, string) {
 }
 
 // stalePod started a day before synctest's clock does.
-const stalePod = `{"apiVersion":"v1","kind":"Pod","metadata":{"namespace":"slurm","name":"exporter","uid":"1"},
+const stalePod = `{"apiVersion":"v1","kind":"Pod","metadata":{"namespace":"slurm","name":"exporter","uid":"1","resourceVersion":"1",
+	"creationTimestamp":"1999-12-31T00:00:00Z","annotations":{"` + kube.RestartAnnotation + `":"true"},
+	"ownerReferences":[{"apiVersion":"apps/v1","kind":"StatefulSet","name":"exporter","uid":"set","controller":true}]},
 	"spec":{"containers":[{"name":"main","envFrom":[{"secretRef":{"name":"jwt"}}]}]},
-	"status":{"phase":"Running","containerStatuses":[{"name":"main","state":{"running":{"startedAt":"1999-12-31T00:00:00Z"}}}]}}`
+	"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}],"containerStatuses":[{"name":"main","state":{"running":{"startedAt":"1999-12-31T00:00:00Z"}}}]}}`
 
 func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 	c.mu.Lock()
@@ -204,5 +214,15 @@ func TestConsumersAreNamedOnRequest(t *testing.T) {
 		}
 		c.refuse = map[string]int{"/api/v1": http.StatusForbidden}
 		c.expect(t, check.Options{Consumers: true}, "api healthy", "not allowed to list pods")
+	})
+}
+
+func TestStaleConsumerIsEvictedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, opts := newCluster(0, map[string]time.Duration{"api": time.Minute}), repairOn
+		opts.Consumers, opts.Repair.Allow = true, []model.Step{model.StepRestartConsumer}
+		if r := c.expect(t, opts, "api healthy, api verified", ""); c.evictions != 1 || len(r.Findings) != 0 {
+			t.Errorf("%d evictions, by %+v, leave %+v", c.evictions, r.Actions, r.Findings)
+		}
 	})
 }

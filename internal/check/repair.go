@@ -89,6 +89,7 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	ticker := time.NewTicker(reread)
 	defer ticker.Stop()
 	for len(waiting) > 0 && running.Err() == nil {
+		report.Actions = j.all() // a later step looks for the failure of an earlier one
 		repairer.Consider(only(report, waiting))
 		select {
 		case <-running.Done():

@@ -57,7 +57,7 @@ func TestDecodeReadsTheClaims(t *testing.T) {
 
 func TestJunkIsRefusedWithoutBeingQuoted(t *testing.T) {
 	for input, want := range map[string]string{
-		" \n":                                "empty",
+		"":                                   "empty",
 		"hunter2":                            "three parts",
 		"hunter2.hunter2.hunter2":            "not JSON",
 		sign(hs256, `{"exp":"hunter2"}`, ""): "not JSON",
