@@ -21,7 +21,7 @@ func stall(f *model.Finding, in *fold.Incident) words {
 	what := "The operator minted a " + credential(f.Subject) + " for " + named(f.Subject) + " " + at(f.Start) + " and set no timer for the next."
 	if !in.Log {
 		what = "The refresh of " + named(f.Subject) + " was due " + at(f.Start) + ", and its status did not move."
-		w.advice += " If waking it changes nothing, the operator is down or failing: read its log."
+		w.advice += " If waking it changes nothing, the operator is down or failing: read its log. With --allow mint, tokenwatch keeps the JWT valid meanwhile."
 	}
 	w.summary = sentences(what, fate(f, in))
 	switch {
