@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/gin-gonic/gin"
+
+	"tokenwatch/web/internal/auth"
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -22,6 +24,7 @@ func secureHeaders(c *gin.Context) {
 
 // authenticate lets a request pass only with the bearer token, if one is configured.
 func (s *server) authenticate(c *gin.Context) {
+	c.Set(personKey, auth.Person{Name: "anonymous", MayRepair: true})
 	if s.AuthToken == nil {
 		return
 	}
@@ -51,4 +54,26 @@ func (s *server) sameOrigin() gin.HandlerFunc {
 			s.fail(c, http.StatusForbidden, err)
 		}
 	}
+}
+
+const personKey = "tokenwatch/person"
+
+// who returns the name that the audit trail records for a request's sender, and whether they may repair.
+func who(c *gin.Context) (name string, mayRepair bool) {
+	p := person(c)
+	return p.Name, p.MayRepair
+}
+
+// signedIn returns the name of the person whose browser has a session, or "".
+func signedIn(c *gin.Context) string {
+	if p := person(c); p.Session {
+		return p.Name
+	}
+	return ""
+}
+
+func person(c *gin.Context) auth.Person {
+	value, _ := c.Get(personKey)
+	p, _ := value.(auth.Person)
+	return p
 }
