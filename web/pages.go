@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"net/url"
 	"path"
 	"strings"
 	"time"
@@ -15,7 +14,6 @@ import (
 
 	"tokenwatch/internal/text"
 	"tokenwatch/internal/view"
-	"tokenwatch/model"
 )
 
 //go:embed templates assets
@@ -84,74 +82,4 @@ func (s *server) overview(c *gin.Context) {
 	}
 	b := newBoard(view.New(report, time.Now()), window, c.Request.URL.Query())
 	s.show(c, http.StatusOK, "overview.html", frame{Title: b.Verdict.Headline, Tab: "overview", Live: true, Body: b})
-}
-
-func (s *server) object(c *gin.Context) {
-	query := c.Request.URL.Query()
-	subject := parseSubject(query)
-	report, window := s.report(c, &subject)
-	if report == nil {
-		return
-	}
-	b := newBoard(view.New(report, time.Now()), window, query)
-	for _, story := range b.Stories {
-		if story.Subject == subject {
-			s.show(c, http.StatusOK, "object.html", frame{Title: story.Title(), Live: true, Body: b.detail(story)})
-			return
-		}
-	}
-	s.fail(c, http.StatusNotFound, fmt.Errorf("nothing is known of %q in this time range", subject))
-}
-
-type pastePage struct {
-	pasteForm
-	Error string
-}
-
-func (s *server) pasteForm(c *gin.Context) {
-	if s.pastingOn(c) {
-		s.showForm(c, http.StatusOK, pastePage{})
-	}
-}
-
-func (s *server) showForm(c *gin.Context, status int, page pastePage) {
-	s.show(c, status, "paste.html", frame{Title: "Analyse a log", Tab: "paste", Body: page})
-}
-
-func (s *server) paste(c *gin.Context) {
-	upload, form, err := readForm(c.Request)
-	if err != nil {
-		s.showForm(c, uploadStatus(err), pastePage{form, view.Sentence(err.Error())})
-		return
-	}
-	report, err := s.Analyze(c.Request.Context(), upload)
-	if err != nil {
-		s.showForm(c, http.StatusUnprocessableEntity, pastePage{form, err.Error()})
-		return
-	}
-	b := newBoard(view.New(report, time.Time{}), model.Span{}, nil)
-	s.show(c, http.StatusOK, "overview.html", frame{Title: b.Verdict.Headline, Tab: "paste", Body: b})
-}
-
-// A subject travels in the query, since a log may name an object anything.
-func subjectQuery(s model.Subject) url.Values {
-	query := url.Values{"name": {s.Name}}
-	if s.Namespace != "" {
-		query.Set("namespace", s.Namespace)
-	}
-	if s.Cluster != "" {
-		query.Set("cluster", s.Cluster)
-	}
-	if s.Controller != model.TokenController {
-		query.Set("controller", s.Controller)
-	}
-	return query
-}
-
-func parseSubject(query url.Values) model.Subject {
-	s := model.Subject{Cluster: query.Get("cluster"), Controller: model.TokenController, Namespace: query.Get("namespace"), Name: query.Get("name")}
-	if query.Has("controller") {
-		s.Controller = query.Get("controller")
-	}
-	return s
 }
