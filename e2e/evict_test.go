@@ -78,12 +78,12 @@ func (s podStage) serve(user *rig.User, flags ...string) *rig.Service {
 	return rig.Serve(s.t, append(flags, "--kubeconfig", user.Kubeconfig, "--namespace", s.Name, "--eviction-cooldown", "2s")...)
 }
 
-func (s podStage) awaitPods(n int) (names []string) {
+func (s podStage) awaitPods(n int) {
 	s.t.Helper()
 	rig.Eventually(s.t, rig.Patience, func() error {
 		list, err := s.Cluster.Client.CoreV1().Pods(s.Name).List(s.t.Context(), metav1.ListOptions{})
 		s.must(nil, err)
-		names = nil
+		var names []string
 		for _, pod := range list.Items {
 			names = append(names, pod.Name)
 		}
@@ -92,7 +92,6 @@ func (s podStage) awaitPods(n int) (names []string) {
 		}
 		return nil
 	})
-	return names
 }
 
 func (s podStage) awaitActions(service *rig.Service, n int, outcome model.Outcome, phrase string) *model.Report {
