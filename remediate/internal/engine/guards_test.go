@@ -75,6 +75,15 @@ func TestAMissingRightIsNamedAtTheStartAndNoticedOnceGranted(t *testing.T) {
 	})
 }
 
+func TestTheRightsOfMintAreReviewedBeforeThereIsAToken(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.denied["patch secrets"] = true
+		w.start(withMint)
+		synctest.Wait()
+		w.mustNote("only on Secrets that a rule names", "resources: [secrets], verbs: [patch]")
+	})
+}
+
 func TestAMissingRightDisablesOnlyItsStep(t *testing.T) {
 	for right, note := range map[string]string{
 		"get secrets":         "resourceNames: [signing], verbs: [get]",

@@ -78,6 +78,8 @@ func rightNote(right kube.Right) string {
 	}
 	if right.Name != "" {
 		what += " for the Tokens that use Secret " + right.Name
+	} else if right.Group == "" && right.Verb != "create" {
+		what = "The step mint works only on Secrets that a rule names"
 	}
 	return fmt.Sprintf("%s, because tokenwatch is %v.", what, kube.Denied{Right: right})
 }
