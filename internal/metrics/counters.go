@@ -30,7 +30,7 @@ func newCounters(first *model.Report) *counters {
 	// increase() misses the first rise of a series that did not start at 0.
 	for _, kind := range []model.Kind{
 		model.KindStalledRefresh, model.KindOverdueReconcile, model.KindTokenExpired, model.KindErrorLoop,
-		model.KindAuthFailure, model.KindOperatorDown, model.KindAPIServerDegraded, model.KindSourceBlind,
+		model.KindAuthFailure, model.KindOperatorDown, model.KindAPIServerDegraded, model.KindSourceBlind, model.KindStaleConsumer,
 	} {
 		c.findings.WithLabelValues(string(kind))
 	}
