@@ -31,16 +31,17 @@ func NewFollower(opts FollowOptions) (Source, error) {
 		return nil, errors.New("the path of the file to follow is empty")
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &fileSource{opts: opts}, nil
+	return &fileSource{opts: opts, name: text.Mask(opts.Path)}, nil
 }
 
 type fileSource struct {
 	opts FollowOptions
+	name string
 	// cut counts the lines that were too long, and lastCut is the number of the latest.
 	cut, lastCut atomic.Int64
 }
 
-func (s *fileSource) Name() string { return s.opts.Path }
+func (s *fileSource) Name() string { return s.name }
 
 // Notes tell of lines that were cut. It is safe to call while the source runs.
 func (s *fileSource) Notes() []string {

@@ -155,7 +155,7 @@ var signatureWords = map[jwts.Signature]string{
 
 func (f *jwtFlags) print(w io.Writer, in *jwts.Inspection) error {
 	if f.format == "json" {
-		enc := json.NewEncoder(w)
+		enc := json.NewEncoder(text.PrintableJSON(w))
 		enc.SetIndent("", "  ")
 		safe := *in // JSON leaves some of a terminal's control characters as they are
 		safe.User, safe.Issuer, safe.Algorithm = text.Printable(in.User), text.Printable(in.Issuer), text.Printable(in.Algorithm)

@@ -57,7 +57,7 @@ func newRulesListCommand(files *ruleFlags) *cobra.Command {
 			if format == "text" {
 				return printRules(cmd.OutOrStdout(), rules.List())
 			}
-			out := json.NewEncoder(cmd.OutOrStdout())
+			out := json.NewEncoder(text.PrintableJSON(cmd.OutOrStdout()))
 			out.SetIndent("", "  ")
 			out.SetEscapeHTML(false)
 			return out.Encode(struct {

@@ -73,6 +73,7 @@ func Run(ctx context.Context, inputs []Input, opts Options) (*model.Report, erro
 		lines, gaps, anyText = append(lines, summary.Lines), lost, true
 	}
 	for _, in := range inputs {
+		in.Name = text.Mask(in.Name)
 		skipped, err := in.walk(ctx, opts.MaxBytes, func(name string, log io.Reader) error {
 			into := analysis.Input(name)
 			summary, err := ingest.Read(ctx, log, ingest.Options{

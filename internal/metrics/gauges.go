@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"tokenwatch/internal/alert"
+	"tokenwatch/internal/text"
 	"tokenwatch/model"
 )
 
@@ -98,9 +98,10 @@ func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Me
 	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 }
 
-// label makes a name from a log fit for a label, which must be UTF-8.
+// label makes a name from a log fit for a label, which must be UTF-8 and may
+// reach a terminal. Quoting keeps different names apart.
 func label(s string) string {
-	if utf8.ValidString(s) {
+	if text.Printable(s) == s {
 		return s
 	}
 	return strconv.Quote(s)

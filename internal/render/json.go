@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 
+	"tokenwatch/internal/text"
 	"tokenwatch/model"
 )
 
@@ -17,7 +18,7 @@ func JSON(w io.Writer, r *model.Report) error {
 	out.Findings = amend(r.Findings, func(f *model.Finding) {
 		f.Witnesses, f.CausedBy, f.Evidence = list(f.Witnesses), list(f.CausedBy), list(f.Evidence)
 	})
-	enc := json.NewEncoder(w)
+	enc := json.NewEncoder(text.PrintableJSON(w))
 	enc.SetIndent("", "  ")
 	enc.SetEscapeHTML(false)
 	return enc.Encode(&out)
