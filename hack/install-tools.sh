@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # Each entry is PROGRAM:PACKAGE.
+axe=
 case "${1:-}" in
 lint)
 	conda=(golangci-lint:golangci-lint=2.12.2)
@@ -17,6 +18,9 @@ e2e)
 	debian+=(slurmctld:slurmctld slurmrestd:slurmrestd sdiag:slurm-client munged:munge)
 	# The plugin is a library, so PATH cannot show that it is there.
 	compgen -G '/usr/lib/*/slurm-wlm/auth_jwt.so' >/dev/null || debian+=(auth_jwt.so:slurm-wlm-jwt-plugin)
+	debian+=(chromium:chromium npm:npm)
+	[ -d /usr/share/fonts/opentype/inter ] || debian+=(Inter.otf:fonts-inter)
+	axe=4.14.1
 	;;
 bench)
 	conda=()
@@ -55,6 +59,19 @@ from_conda() {
 	micromamba "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
+# axe-core is one script, which the browser tests run inside each page.
+axe_from_npm() {
+	local dir=$prefix/axe-core
+	! grep -qs "axe v$1\$" "$dir/axe.min.js" || return 0
+	if ! have npm; then
+		echo "Without npm, axe-core is left out, and its checks will skip." >&2
+		return 0
+	fi
+	echo "Installing into .tools/: axe-core@$1"
+	mkdir -p "$dir"
+	(cd "$dir" && tar -xzf "$(npm pack --silent "axe-core@$1")" --strip-components=1 package/LICENSE package/axe.min.js)
+}
+
 from_debian() {
 	[ $# -gt 0 ] || return 0
 	local as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -74,3 +91,4 @@ from_debian() {
 from_conda $(missing ${conda[@]+"${conda[@]}"})
 # shellcheck disable=SC2046
 from_debian $(missing ${debian[@]+"${debian[@]}"})
+[ -z "$axe" ] || axe_from_npm "$axe"
