@@ -29,6 +29,7 @@ func parseTemplates() (*template.Template, error) {
 	return template.New("").Funcs(template.FuncMap{
 		"show": text.Printable, "duration": text.Duration, "count": text.Count,
 		"stamp": view.Stamp, "between": view.Between, "when": view.When, "label": view.Label,
+		"phrases": phrases, "pause": view.PauseCommand, "resume": view.ResumeCommand,
 	}).ParseFS(files, "templates/*.html")
 }
 
@@ -40,11 +41,18 @@ type frame struct {
 	Pasting bool
 	// Live pages fetch themselves anew.
 	Live bool
-	Body any
+	// Now lets a browser whose clock is wrong count down rightly.
+	Now string
+	// User is who is logged in, if anyone.
+	User      string
+	MayRepair bool
+	Body      any
 }
 
 func (s *server) show(c *gin.Context, status int, name string, f frame) {
 	f.Version, f.Pasting = s.Version, s.Analyze != nil
+	f.Now, f.User = time.Now().UTC().Format(time.RFC3339Nano), signedIn(c)
+	_, f.MayRepair = who(c)
 	f.Root = "./" + strings.Repeat("../", max(0, strings.Count(c.Request.URL.EscapedPath(), "/")-1))
 	var page bytes.Buffer
 	if err := s.templates.ExecuteTemplate(&page, name, f); err != nil {

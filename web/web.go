@@ -25,6 +25,8 @@ type Options struct {
 	// Analyze reports on a pasted log; nil turns pasting off. Its error is
 	// taken to be the user's, and is shown to them.
 	Analyze func(ctx context.Context, u Upload) (*model.Report, error)
+	// Nudge asks for a nudge in a person's name, and returns the recorded action; nil refuses all.
+	Nudge func(ctx context.Context, token model.Subject, actor string) (model.Action, error)
 	// Ready says why the service cannot serve yet; nil means always ready.
 	// Its error is shown without authentication.
 	Ready func() error
@@ -33,8 +35,18 @@ type Options struct {
 	// Push serves POST /loki/api/v1/push; nil leaves the route out.
 	Push http.Handler
 	// AuthToken returns the bearer token. It is called for every request, so
-	// that the token may rotate; nil turns authentication off.
+	// that the token may rotate; with OIDC nil too, authentication is off.
 	AuthToken func() (string, error)
+	// PushToken and MetricsToken are like AuthToken, but open only their own route.
+	PushToken, MetricsToken func() (string, error)
+	// OIDC, which needs ExternalURL, logs people in through a provider.
+	OIDC *OIDC
+	// LocalOnly refuses a Host that is not loopback's, except on the health routes.
+	LocalOnly bool
+	// ExternalURL is where people reach the dashboard, if that is known.
+	ExternalURL string
+	// PathPrefix is a path under which every route answers as well.
+	PathPrefix string
 	// Version is shown at the foot of each page.
 	Version string
 	// Logger receives the server's own failures; nil discards them.
@@ -66,6 +78,7 @@ type File struct {
 type server struct {
 	Options
 	templates *template.Template
+	gate      *gate
 	// uploads holds a slot for each upload in memory.
 	uploads chan struct{}
 }
@@ -83,28 +96,38 @@ func New(opts Options) (http.Handler, error) {
 		return nil, fmt.Errorf("web: %w", err)
 	}
 	s := &server{Options: opts, templates: templates, uploads: make(chan struct{}, concurrentUploads)}
+	if s.gate, err = newGate(opts); err != nil {
+		return nil, fmt.Errorf("web: %w", err)
+	}
 
 	gin.SetMode(gin.ReleaseMode) // the default mode prints to standard output
 	r := gin.New()
 	r.RedirectTrailingSlash = false // it would answer before authentication, and ignore a path prefix
 	r.HandleMethodNotAllowed = true
-	r.Use(gin.CustomRecoveryWithWriter(nil, s.panicked), secureHeaders)
+	r.Use(gin.CustomRecoveryWithWriter(nil, s.panicked), secureHeaders, s.limitBody)
 
 	// A route gets only the middleware added before it, so these three are open.
 	get(r, "/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
 	get(r, "/readyz", s.ready)
 	get(r, "/ready", s.ready)
 
-	r.Use(s.authenticate, s.sameOrigin())
+	r.Use(s.knownHost, s.sameOrigin)
+	s.loginRoutes(r)
+
+	r.Use(s.authenticate, s.authorize)
+	r.POST("/logout", s.logout)
+	get(r, "/api/v1/openapi.yaml", apiDescription)
 	get(r, "/api/v1/report", s.apiReport)
 	r.POST("/api/v1/analyze", s.admitUpload(maxUpload), s.apiAnalyze)
 	if opts.Push != nil {
-		r.POST("/loki/api/v1/push", gin.WrapH(opts.Push))
+		r.POST(pushRoute, gin.WrapH(opts.Push))
 	}
 	if opts.Metrics != nil {
-		get(r, "/metrics", gin.WrapH(opts.Metrics))
+		get(r, metricsRoute, gin.WrapH(opts.Metrics))
 	}
 	get(r, "/", s.overview)
+	r.POST("/nudge", s.admitNudge, s.formNudge)
+	r.POST("/api/v1/nudge", s.admitNudge, s.apiNudge)
 	get(r, "/object", s.object)
 	get(r, "/paste", s.pasteForm)
 	r.POST("/paste", s.admitUpload(maxUpload+formAllowance), s.paste)
@@ -115,7 +138,7 @@ func New(opts Options) (http.Handler, error) {
 	r.NoMethod(func(c *gin.Context) {
 		s.fail(c, http.StatusMethodNotAllowed, fmt.Errorf("%s takes %s, not %s", c.Request.URL.Path, c.Writer.Header().Get("Allow"), c.Request.Method))
 	})
-	return r, nil
+	return underPrefix(opts.PathPrefix, r)
 }
 
 func get(r *gin.Engine, path string, h gin.HandlerFunc) {

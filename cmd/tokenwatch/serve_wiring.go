@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,8 @@ type servePlan struct {
 	// repairer is that of the latest term, or nil. It answers [remediate.ErrIdle] once that is over.
 	repairer atomic.Pointer[remediate.Repairer]
 	web      web.Options
+	// tls is nil for plain HTTP.
+	tls *tls.Config
 	// metrics has what the notifier shares with them.
 	metrics metrics.Options
 	// workers run on every replica.
@@ -65,7 +68,7 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if err := f.repair.fill(&p.repair); err != nil {
 		return nil, err
 	}
-	if p.web.AuthToken, err = f.authToken(); err != nil {
+	if err := f.access.plan(p, f.notify.externalURL, log); err != nil {
 		return nil, err
 	}
 	if !f.noUploads {
@@ -176,6 +179,7 @@ func (p *servePlan) attach(live *service.Service) (service.Hooks, http.Handler, 
 	hooks.Observers = append(hooks.Observers, duties.Consider)
 	hooks.Workers = append(hooks.Workers, duties.Run)
 	p.web.Metrics = collector.Handler()
+	p.web.Nudge = p.nudge
 	p.web.Report = func(_ context.Context, q web.Query) (*model.Report, error) { return live.Report(q.Window, q.Subject) }
 	handler, err := web.New(p.web)
 	return hooks, handler, err

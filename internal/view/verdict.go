@@ -46,6 +46,7 @@ func (d *Digest) judge() Verdict {
 	var v Verdict
 	d.sayPresent(&v)
 	d.sayBlind(&v)
+	d.sayBehind(&v)
 	if d.Live() && v.Headline == "" && len(d.Findings) > 0 {
 		d.sayRecovered(&v)
 	}

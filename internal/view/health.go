@@ -1,0 +1,96 @@
+package view
+
+import (
+	"time"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/model"
+)
+
+// maxLag is how far a live source may trail the present. Every kind reports within seconds.
+const maxLag = time.Minute
+
+// Health is how well a source shows what happens.
+type Health struct {
+	*model.Source
+	// Word is failing, hung, silent, blind, starting, behind, catching up, live or, for a finished log, read.
+	Word  string
+	Level Level
+	// Why explains any word but the last two, in a sentence.
+	Why string
+	// Advice says what to do about it; "" if there is only waiting.
+	Advice string
+}
+
+// Blind reports whether a fault could go unseen through this source.
+func (h Health) Blind() bool { return h.Level != OK }
+
+// Healths grades every source, in the report's order.
+func (d *Digest) Healths() []Health {
+	spells := map[string]*model.Finding{}
+	for i := range d.Findings {
+		if f := &d.Findings[i]; f.Kind == model.KindSourceBlind && f.Ongoing {
+			spells[f.Subject.Controller] = f
+		}
+	}
+	healths := make([]Health, len(d.Sources))
+	for i := range d.Sources {
+		healths[i] = d.health(&d.Sources[i], spells[d.Sources[i].Name])
+	}
+	return healths
+}
+
+func (d *Digest) health(s *model.Source, spell *model.Finding) Health {
+	h := Health{Source: s, Level: Warning}
+	if spell != nil {
+		h.Advice = spell.Advice
+	}
+	switch lag := d.Now.Sub(s.CaughtUp.Time); {
+	case s.Error != "":
+		h.Word, h.Why = "failing", Sentence(s.Error)
+	case spell != nil:
+		h.Word, h.Why = blindWord(spell.Cause), spell.Summary
+	case !d.Live():
+		h.Word, h.Level = "read", OK
+	case s.CaughtUp.IsZero():
+		h.Word, h.Level, h.Why = "starting", Unknown, "It has not yet been read to its end."
+	case lag > maxLag:
+		h.Word, h.Why = "behind", "Its latest "+text.Duration(lag)+" have not been read."
+	case !s.Backlog.To.IsZero():
+		h.Word, h.Level, h.Why = "catching up", Unknown, "Older lines are yet to be read: "+Between(s.Backlog.From, s.Backlog.To)+"."
+	default:
+		h.Word, h.Level = "live", OK
+	}
+	return h
+}
+
+func blindWord(cause model.Cause) string {
+	switch cause {
+	case "no-answer":
+		return "hung"
+	case "no-lines", "went-silent":
+		return "silent"
+	}
+	return "blind"
+}
+
+// sayBehind keeps a service from declaring all clear on what it has not read yet.
+func (d *Digest) sayBehind(v *Verdict) {
+	if d.Instance == nil || !d.Live() {
+		return
+	}
+	var behind, reading []string
+	for _, h := range d.Healths() {
+		if h.Word == "behind" {
+			behind = append(behind, h.Name)
+		} else if h.Level == Unknown {
+			reading = append(reading, h.Name)
+		}
+	}
+	if len(behind) > 0 {
+		v.say(Warning, "Behind in reading %s, so a fault may go unseen.", List(behind, 3))
+	}
+	if len(reading) > 0 {
+		v.say(Unknown, "Still reading %s, so there may be more to find.", List(reading, 3))
+	}
+}

@@ -1,0 +1,125 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"tokenwatch/internal/view"
+	"tokenwatch/model"
+)
+
+const (
+	maxNudgeBody = 8 << 10
+	nudgeTimeout = 20 * time.Second
+)
+
+// nudgeControl is what the template "nudge" shows: a button, or why there is none.
+type nudgeControl struct {
+	*view.Story
+	Root, WhyNot string
+}
+
+// Nudge returns the control for a Token of a live report, and nil for any other
+// object. A page shows it with {{template "nudge" ($.Nudge STORY)}}.
+func (f frame) Nudge(s *view.Story) *nudgeControl {
+	if !f.Live || !s.IsTokenResource() {
+		return nil
+	}
+	control := &nudgeControl{s, f.Root, s.WhyNoNudge()}
+	if control.WhyNot == "" && !f.MayRepair {
+		control.WhyNot = "You may view, but not repair."
+	}
+	return control
+}
+
+// nudgeRequest names a Token.
+type nudgeRequest struct {
+	// Cluster defaults to the one that the instance repairs.
+	Cluster   *string `json:"cluster"`
+	Namespace string  `json:"namespace"`
+	Name      string  `json:"name"`
+}
+
+func (s *server) admitNudge(c *gin.Context) {
+	if _, mayRepair := who(c); !mayRepair {
+		s.fail(c, http.StatusForbidden, errors.New("you may view, but not repair"))
+	}
+	c.Request.Body = http.MaxBytesReader(c.Writer, c.Request.Body, maxNudgeBody)
+}
+
+func (s *server) formNudge(c *gin.Context) {
+	if err := c.Request.ParseForm(); err != nil {
+		s.fail(c, http.StatusBadRequest, fmt.Errorf("reading the form: %w", err))
+		return
+	}
+	form := c.Request.PostForm
+	request := nudgeRequest{Namespace: form.Get("namespace"), Name: form.Get("name")}
+	if form.Has("cluster") {
+		request.Cluster = new(form.Get("cluster"))
+	}
+	if action, ok := s.nudge(c, request); ok {
+		// http.Redirect would make the address absolute, and so lose a proxy's prefix.
+		c.Header("Location", "repairs?"+url.Values{"nudged": {action.ID}}.Encode())
+		c.Status(http.StatusSeeOther)
+	}
+}
+
+func (s *server) apiNudge(c *gin.Context) {
+	var request nudgeRequest
+	decoder := json.NewDecoder(c.Request.Body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&request); err != nil {
+		s.fail(c, http.StatusBadRequest, fmt.Errorf(`the body is not JSON such as {"namespace":"slurm","name":"api"}: %w`, err))
+		return
+	}
+	if action, ok := s.nudge(c, request); ok {
+		c.JSON(http.StatusOK, action)
+	}
+}
+
+// nudge returns the recorded action, or answers with an error.
+func (s *server) nudge(c *gin.Context, request nudgeRequest) (model.Action, bool) {
+	refuse := func(status int, err error) (model.Action, bool) {
+		s.fail(c, status, err)
+		return model.Action{}, false
+	}
+	if request.Namespace == "" || request.Name == "" {
+		return refuse(http.StatusBadRequest, errors.New("give the Token's namespace and name"))
+	}
+	ctx, cancel := context.WithTimeout(c.Request.Context(), nudgeTimeout)
+	defer cancel()
+	report, err := s.Report(ctx, Query{})
+	if err != nil {
+		return refuse(http.StatusInternalServerError, fmt.Errorf("cannot build the report: %w", err))
+	}
+	subject := model.Subject{Controller: model.TokenController, Namespace: request.Namespace, Name: request.Name}
+	if request.Cluster != nil {
+		subject.Cluster = *request.Cluster
+	} else if report.Instance != nil {
+		subject.Cluster = report.Instance.Cluster
+	}
+	switch why := view.WhyNoNudge(report.Instance, subject); {
+	case why != "":
+		return refuse(http.StatusConflict, errors.New(why))
+	case s.Nudge == nil:
+		return refuse(http.StatusConflict, errors.New("this instance does not repair Tokens"))
+	case !slices.ContainsFunc(report.Objects, func(o model.Object) bool { return o.Subject == subject }):
+		return refuse(http.StatusNotFound, fmt.Errorf("no Token %q is known", subject))
+	}
+	actor, _ := who(c)
+	action, err := s.Nudge(ctx, subject, actor)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return refuse(http.StatusGatewayTimeout, fmt.Errorf("the nudge was not decided within %s; the Repairs page will show whether it was made", nudgeTimeout))
+	} else if err != nil {
+		return refuse(http.StatusServiceUnavailable, fmt.Errorf("cannot nudge: %w", err))
+	}
+	return action, true
+}
