@@ -1,10 +1,11 @@
 package web
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
+	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/gin-gonic/gin"
@@ -12,51 +13,137 @@ import (
 	"tokenwatch/web/internal/auth"
 )
 
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+const (
+	pushRoute    = "/loki/api/v1/push"
+	metricsRoute = "/metrics"
+	personKey    = "tokenwatch/person"
+)
 
-func secureHeaders(c *gin.Context) {
-	c.Header("Content-Security-Policy", contentPolicy)
-	c.Header("X-Content-Type-Options", "nosniff")
-	c.Header("Referrer-Policy", "same-origin")
-	c.Header("Cache-Control", "no-store")
+// loginAssets are the only assets that need no credentials.
+var loginAssets = []string{"/assets/login.css", "/assets/icon.svg"}
+
+// OIDC configures the login through an OpenID Connect provider.
+type OIDC = auth.OIDCConfig
+
+// gate holds what access control derives from the options.
+type gate struct {
+	guesses auth.Guesses
+	// sessions are those of the login by token.
+	sessions auth.Sessions
+	// provider is nil without OIDC.
+	provider *auth.OIDC
+	origins  *http.CrossOriginProtection
+	// external is empty if it is not known, and has no final slash.
+	external url.URL
 }
 
-// authenticate lets a request pass only with the bearer token, if one is configured.
-func (s *server) authenticate(c *gin.Context) {
-	c.Set(personKey, auth.Person{Name: "anonymous", MayRepair: true})
-	if s.AuthToken == nil {
-		return
-	}
-	want, err := s.AuthToken()
-	if err == nil && want == "" {
-		err = errors.New("the token is empty")
-	}
+func newGate(opts Options) (*gate, error) {
+	external, err := url.Parse(opts.ExternalURL)
 	if err != nil {
-		s.Logger.Error("refusing a request, as the bearer token cannot be read", "error", err)
-		failJSON(c, http.StatusServiceUnavailable, errors.New("the server cannot read its bearer token; its log has the cause"))
-		return
+		return nil, fmt.Errorf("the external URL: %w", err)
 	}
-	scheme, got, _ := strings.Cut(c.GetHeader("Authorization"), " ")
-	// Comparing digests hides the token's length too.
-	a, b := sha256.Sum256([]byte(strings.TrimSpace(got))), sha256.Sum256([]byte(want))
-	if subtle.ConstantTimeCompare(a[:], b[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
-		c.Header("WWW-Authenticate", `Bearer realm="tokenwatch"`)
-		failJSON(c, http.StatusUnauthorized, errors.New("the bearer token is missing or wrong: send it in the Authorization header"))
+	g := &gate{
+		sessions: auth.Sessions{Secret: opts.AuthToken, Purpose: "token"},
+		origins:  http.NewCrossOriginProtection(),
+		external: url.URL{Scheme: external.Scheme, Host: external.Host, Path: strings.TrimRight(external.Path, "/")},
 	}
+	if opts.OIDC != nil {
+		if external.Host == "" {
+			return nil, errors.New("OIDC needs an external URL")
+		}
+		g.provider = auth.NewOIDC(*opts.OIDC, g.external.String()+callbackRoute)
+	}
+	if external.Host == "" {
+		return g, nil
+	}
+	// A proxy may rewrite Host, which then differs from the browser's Origin.
+	return g, g.origins.AddTrustedOrigin(external.Scheme + "://" + external.Host)
 }
 
-// sameOrigin refuses a POST that a browser sends on behalf of another site.
-func (s *server) sameOrigin() gin.HandlerFunc {
-	guard := http.NewCrossOriginProtection()
-	return func(c *gin.Context) {
-		if err := guard.Check(c.Request); err != nil {
-			s.fail(c, http.StatusForbidden, err)
+func (s *server) needsLogin() bool { return s.AuthToken != nil || s.OIDC != nil }
+
+// authenticate lets a request pass only with credentials that are good for its route.
+func (s *server) authenticate(c *gin.Context) {
+	r := c.Request
+	var routeToken auth.Secret
+	guess := auth.Bearer(r)
+	switch c.FullPath() {
+	case metricsRoute:
+		routeToken = s.MetricsToken
+	case pushRoute:
+		routeToken = s.PushToken
+		if _, password, ok := r.BasicAuth(); ok {
+			guess = password
 		}
 	}
+	if !s.needsLogin() && routeToken == nil {
+		c.Set(personKey, auth.Person{Name: "anonymous", MayRepair: true})
+		return
+	}
+	if reads(r) && slices.Contains(loginAssets, r.URL.Path) {
+		return
+	}
+	// The session comes first, as a proxy in front may add a bearer token of its own.
+	if p, ok := s.session(r); ok && c.FullPath() != pushRoute {
+		c.Set(personKey, p)
+		return
+	}
+	err := s.gate.guesses.Check(r, guess, s.AuthToken, routeToken)
+	switch {
+	case err == nil:
+		c.Set(personKey, auth.TokenHolder)
+	case s.needsLogin() && wantsPage(r) && reads(r):
+		redirect(c, root(r)+"login?"+url.Values{"next": {r.URL.RequestURI()}}.Encode())
+	case s.needsLogin() && wantsPage(r):
+		s.showLogin(c, http.StatusUnauthorized, "/", errors.New("you are not logged in, so nothing was done"))
+	default:
+		status, cause := s.tokenFailure(c, err, "the bearer token is missing or wrong: send it in the Authorization header")
+		failJSON(c, status, cause)
+	}
 }
 
-const personKey = "tokenwatch/person"
+func (s *server) session(r *http.Request) (auth.Person, bool) {
+	p, ok := s.gate.sessions.Person(r)
+	if !ok && s.gate.provider != nil {
+		return s.gate.provider.Person(r)
+	}
+	return p, ok
+}
+
+// tokenFailure says what to answer to a token that was not taken, and sets the headers for it.
+func (s *server) tokenFailure(c *gin.Context, err error, wrong string) (int, error) {
+	switch {
+	case errors.Is(err, auth.ErrWrongToken):
+		c.Header("WWW-Authenticate", `Bearer realm="tokenwatch"`)
+		return http.StatusUnauthorized, errors.New(wrong)
+	case errors.Is(err, auth.ErrTooMany):
+		c.Header("Retry-After", "5")
+		return http.StatusTooManyRequests, err
+	}
+	s.Logger.Error("refusing a request, as a token file cannot be read", "error", err)
+	return http.StatusServiceUnavailable, errors.New("the server cannot read its token; its log has the cause")
+}
+
+// authorize keeps viewers from every route that is not known to change nothing.
+func (s *server) authorize(c *gin.Context) {
+	route := c.FullPath()
+	if person(c).MayRepair || reads(c.Request) || route == "" || route == "/logout" || takesPaste(route) {
+		return
+	}
+	s.fail(c, http.StatusForbidden, errors.New("you may view but not repair: that takes a group named by --oidc-repairer-group"))
+}
+
+// takesPaste reports whether a route analyses a log, which is neither stored nor acted on.
+func takesPaste(route string) bool {
+	return route == "/api/v1/analyze" || route == "/paste" || strings.HasPrefix(route, "/paste/")
+}
+
+func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+// wantsPage tells a browser's visit from a program's call, which would take the login page for its answer.
+func wantsPage(r *http.Request) bool {
+	return strings.Contains(r.Header.Get("Accept"), "text/html") && !strings.HasPrefix(r.URL.Path, "/api/") && r.URL.Path != pushRoute
+}
 
 // who returns the name that the audit trail records for a request's sender, and whether they may repair.
 func who(c *gin.Context) (name string, mayRepair bool) {

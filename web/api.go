@@ -1,6 +1,7 @@
 package web
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,11 @@ import (
 	"tokenwatch/internal/render"
 	"tokenwatch/model"
 )
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+func apiDescription(c *gin.Context) { c.Data(http.StatusOK, "application/yaml", openAPI) }
 
 func (s *server) apiReport(c *gin.Context) {
 	if report, _ := s.report(c, nil); report != nil {

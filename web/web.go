@@ -47,6 +47,8 @@ type Options struct {
 	ExternalURL string
 	// PathPrefix is a path under which every route answers as well.
 	PathPrefix string
+	// Grafana is where incidents link to; nil leaves the links out.
+	Grafana *Grafana
 	// Version is shown at the foot of each page.
 	Version string
 	// Logger receives the server's own failures; nil discards them.
@@ -126,6 +128,7 @@ func New(opts Options) (http.Handler, error) {
 		get(r, metricsRoute, gin.WrapH(opts.Metrics))
 	}
 	get(r, "/", s.overview)
+	get(r, "/repairs", s.repairsPage)
 	r.POST("/nudge", s.admitNudge, s.formNudge)
 	r.POST("/api/v1/nudge", s.admitNudge, s.apiNudge)
 	get(r, "/object", s.object)

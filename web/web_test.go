@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gin-gonic/gin"
-
 	"tokenwatch/internal/view/viewtest"
 	"tokenwatch/model"
 )
@@ -73,32 +71,6 @@ func want(t testing.TB, w *httptest.ResponseRecorder, status int, parts ...strin
 			t.Errorf("%q is not in %.300s", part, w.Body)
 		}
 	}
-}
-
-func TestOnlyHealthRoutesAnswerWithoutTheToken(t *testing.T) {
-	token, unreadable := "first", error(nil)
-	s := newSite(t, viewtest.Incident(), func(o *Options) { o.AuthToken = func() (string, error) { return token, unreadable } })
-	open := map[string]bool{"/healthz": true, "/readyz": true, "/ready": true}
-	routes := append(s.Handler.(*gin.Engine).Routes(), gin.RouteInfo{Method: "GET", Path: "/absent"}, gin.RouteInfo{Method: "PUT", Path: "/paste"})
-	for _, route := range routes {
-		for _, credentials := range []string{"", "Bearer", "Bearer wrong", "Basic first", "first"} {
-			status := http.StatusUnauthorized
-			if open[route.Path] {
-				status = http.StatusOK
-			}
-			if w := s.do(httptest.NewRequest(route.Method, route.Path, nil), "Authorization", credentials); w.Code != status {
-				t.Errorf("%s %s with %q: status %d", route.Method, route.Path, credentials, w.Code)
-			}
-		}
-	}
-	want(t, s.get("/metrics", "Authorization", "Bearer first"), http.StatusOK, "up 1")
-	token = "second"
-	want(t, s.get("/", "Authorization", "Bearer first"), http.StatusUnauthorized)
-	want(t, s.get("/", "Authorization", "bearer second"), http.StatusOK)
-	unreadable = errors.New("no such file")
-	want(t, s.get("/", "Authorization", "Bearer second"), http.StatusServiceUnavailable)
-	token, unreadable = "", nil
-	want(t, s.get("/", "Authorization", "Bearer "), http.StatusServiceUnavailable)
 }
 
 func TestReadinessNamesItsCause(t *testing.T) {

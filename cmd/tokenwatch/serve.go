@@ -3,15 +3,14 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"sync"
 
 	"github.com/spf13/cobra"
 
 	"tokenwatch/internal/httpserver"
 	"tokenwatch/internal/service"
+	"tokenwatch/internal/text"
 )
 
 func newServeCommand() *cobra.Command {
@@ -37,7 +36,18 @@ set --remediate on. A source that fails is reported and tried again.`,
 }
 
 func serveLogger(cmd *cobra.Command) *slog.Logger {
-	return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+	return slog.New(slog.NewJSONHandler(text.PrintableJSON(cmd.ErrOrStderr()), &slog.HandlerOptions{ReplaceAttr: maskAttr}))
+}
+
+// maskAttr is the last guard against logging a secret that a name or an error quotes.
+func maskAttr(_ []string, a slog.Attr) slog.Attr {
+	switch value := a.Value.Any().(type) {
+	case string:
+		return slog.String(a.Key, text.Mask(value))
+	case error:
+		return slog.String(a.Key, text.Mask(value.Error()))
+	}
+	return a
 }
 
 func serve(ctx context.Context, flags *serveFlags, log *slog.Logger) (err error) {
@@ -72,11 +82,10 @@ func serve(ctx context.Context, flags *serveFlags, log *slog.Logger) (err error)
 		return err
 	}
 	// The store is open by now, so whatever answers is ready.
-	listener, err := net.ListenTCP("tcp", address)
+	listener, url, err := plan.listen(address)
 	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
+		return err
 	}
-	url := httpserver.URL(listener.Addr().(*net.TCPAddr))
 	log.Info("serving the dashboard", "url", url, "version", version, "data_dir", dir,
 		"log_sources", len(plan.service.Sources), "token_watch", plan.service.Watch != nil, "remediate", plan.repair.Mode)
 	if flags.open {

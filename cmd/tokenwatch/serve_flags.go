@@ -9,8 +9,6 @@ import (
 	"slices"
 
 	"github.com/spf13/pflag"
-
-	"tokenwatch/internal/httpserver"
 )
 
 // serveFlags are the flags of serve.
@@ -31,9 +29,12 @@ type serveFlags struct {
 	leader leaderFlags
 	notify notifyFlags
 
-	listen, dataDir, authTokenFile  string
-	noUploads, insecureNoAuth, open bool
-	retention                       retentionFlag
+	grafana grafanaFlags
+	access accessFlags
+
+	listen, dataDir string
+	noUploads, open bool
+	retention       retentionFlag
 }
 
 func (f *serveFlags) register(flags *pflag.FlagSet) {
@@ -52,13 +53,13 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	f.beyond.register(flags)
 	f.leader.register(flags)
 	f.notify.register(flags)
+	f.grafana.register(flags)
 
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:9740", "`address` of the dashboard; port 0 picks a free one")
 	flags.StringVar(&f.dataDir, "data-dir", "", "`folder` of the store (default: $XDG_STATE_HOME/tokenwatch, else ~/.local/state/tokenwatch)")
 	f.retention.register(flags)
 	flags.BoolVar(&f.noUploads, "no-uploads", false, "turn pasting off")
-	flags.StringVar(&f.authTokenFile, "auth-token-file", "", "require the bearer token in this `file`, which may be replaced while running")
-	flags.BoolVar(&f.insecureNoAuth, "insecure-no-auth", false, "allow listening beyond loopback with no authentication")
+	f.access.register(flags)
 	flags.BoolVar(&f.open, "open", false, "open the dashboard in a browser, if there is one")
 }
 
@@ -67,13 +68,14 @@ func (f *serveFlags) check() error {
 	if err := f.leader.check(f.direct.push); err != nil {
 		return err
 	}
+	if err := f.access.check(f.direct.push); err != nil {
+		return err
+	}
 	switch {
 	case len(f.loki.specs()) == 0 && !f.direct.push && f.loki.clusterLabel != "":
 		return errors.New("--loki-cluster-label needs --loki-url or --push")
 	case slices.Contains(f.follow, ""):
 		return errors.New("--follow needs a path")
-	case f.authTokenFile != "" && f.insecureNoAuth:
-		return errors.New("--auth-token-file and --insecure-no-auth contradict each other: give one")
 	}
 	return f.loki.check()
 }
@@ -87,22 +89,10 @@ func (f *serveFlags) address() (*net.TCPAddr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--listen %q: %w", f.listen, err)
 	}
-	if !address.IP.IsLoopback() && f.authTokenFile == "" && !f.insecureNoAuth {
-		return nil, fmt.Errorf("--listen %s reaches beyond loopback with no authentication: give --auth-token-file, or accept that with --insecure-no-auth", f.listen)
+	if !address.IP.IsLoopback() && !f.access.authenticates() && !f.access.insecureNoAuth {
+		return nil, fmt.Errorf("--listen %s reaches beyond loopback with no authentication: give --auth-token-file or --oidc-issuer-url, or accept that with --insecure-no-auth", f.listen)
 	}
 	return address, nil
-}
-
-// authToken returns the reader of the bearer token, or nil if there is to be none.
-func (f *serveFlags) authToken() (func() (string, error), error) {
-	if f.authTokenFile == "" {
-		return nil, nil
-	}
-	read := func() (string, error) { return httpserver.ReadToken(f.authTokenFile) }
-	if _, err := read(); err != nil {
-		return nil, fmt.Errorf("--auth-token-file: %w", err)
-	}
-	return read, nil
 }
 
 func (f *serveFlags) storeDir() (string, error) {

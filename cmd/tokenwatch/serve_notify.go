@@ -50,7 +50,7 @@ func (f *notifyFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.alerts, "alert", nil, "send only the alert of this `name` (repeatable; default: all)")
 	flags.StringArrayVar(&f.labels, "alert-label", nil, "add this `name=value` to every alert (repeatable)")
 	flags.StringVar(&f.runbookURL, "runbook-url", "", "`URL` of the runbook, for alerts to link to (default: the dashboard)")
-	flags.StringVar(&f.externalURL, "external-url", "", "`URL` at which people reach the dashboard, for alerts to link to")
+	flags.StringVar(&f.externalURL, "external-url", "", "`URL` at which people reach the dashboard, for alerts to link to and OIDC to return to")
 }
 
 // plan adds the notifier. The cluster must be planned first.
@@ -117,7 +117,7 @@ func (f *notifyFlags) alertmanagerReceivers(format notify.Format) ([]notify.Rece
 	if err != nil {
 		return nil, err
 	}
-	transport, err := f.transport()
+	transport, err := trusting(f.caFile)
 	if err != nil {
 		return nil, fmt.Errorf("--alertmanager-ca-file: %w", err)
 	}
@@ -165,17 +165,18 @@ func (f *notifyFlags) authorization() (func() (string, error), error) {
 	return read, err
 }
 
-func (f *notifyFlags) transport() (http.RoundTripper, error) {
-	if f.caFile == "" {
+// trusting returns a transport that trusts only the certificates in caFile, or nil if there is none.
+func trusting(caFile string) (http.RoundTripper, error) {
+	if caFile == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(f.caFile)
+	pem, err := os.ReadFile(caFile)
 	if err != nil {
 		return nil, err
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", f.caFile)
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
 	}
 	return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Minute}, nil
 }

@@ -238,8 +238,8 @@ func TestServeListensBeyondLoopbackOnlyByChoice(t *testing.T) {
 		{serveFlags{listen: ":0"}, false},
 		{serveFlags{listen: "0.0.0.0:0"}, false},
 		{serveFlags{listen: "[::]:0"}, false},
-		{serveFlags{listen: ":0", authTokenFile: "token"}, true},
-		{serveFlags{listen: ":0", insecureNoAuth: true}, true},
+		{serveFlags{listen: ":0", access: accessFlags{tokenFile: "token"}}, true},
+		{serveFlags{listen: ":0", access: accessFlags{insecureNoAuth: true}}, true},
 	} {
 		if _, err := test.flags.address(); (err == nil) != test.allowed {
 			t.Errorf("%+v gave %v", test.flags, err)

@@ -71,6 +71,9 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if err := f.access.plan(p, f.notify.externalURL, log); err != nil {
 		return nil, err
 	}
+	if p.web.Grafana, err = f.grafana.options(f.loki.specs()); err != nil {
+		return nil, err
+	}
 	if !f.noUploads {
 		p.web.Analyze = p.analyzeUpload
 	}

@@ -1,5 +1,5 @@
 // Package httpserver puts the dashboard on the network: its address, its
-// time-outs, its token and its shutdown.
+// time-outs, its secrets and its shutdown.
 package httpserver
 
 import (
@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -57,4 +58,10 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	}
 	<-failed
 	return nil
+}
+
+// IsLoopback reports whether host, a name or an address with no port, can only mean this machine.
+func IsLoopback(host string) bool {
+	name := strings.TrimSuffix(strings.ToLower(host), ".")
+	return name == "localhost" || strings.HasSuffix(name, ".localhost") || net.ParseIP(host).IsLoopback()
 }

@@ -1,0 +1,155 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+)
+
+const (
+	// flowCookie is followed by the flow's state, so that logins in two tabs do not collide.
+	flowCookie      = "tokenwatch_login_"
+	flowLifetime    = 10 * time.Minute
+	providerTimeout = 10 * time.Second
+)
+
+// OIDCConfig names a provider, our client there, and who is let in.
+type OIDCConfig struct {
+	Issuer, ClientID string
+	// ClientSecret also signs the sessions.
+	ClientSecret Secret
+	// Scopes are asked for beside openid. Nil means profile, email and, if the provider lists it, groups.
+	Scopes []string
+	// GroupsClaim names the claim of the ID token that lists a person's groups. Dots lead into nested claims.
+	GroupsClaim        string
+	Viewers, Repairers []string
+	// Transport reaches the provider; nil is the default one.
+	Transport http.RoundTripper
+}
+
+// Refusal is a login that failed for a reason which the person may be told.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// OIDC logs people in by the code flow. It first contacts the provider at the first login.
+type OIDC struct {
+	Sessions
+	config   OIDCConfig
+	redirect string
+	client   *http.Client
+	provider atomic.Pointer[oidc.Provider]
+}
+
+// NewOIDC returns a login whose provider sends people back to redirect.
+func NewOIDC(config OIDCConfig, redirect string) *OIDC {
+	// A session holds a role, so it must not outlive the settings that gave it.
+	purpose := fmt.Sprintf("oidc %q %q %q %q %q", config.Issuer, config.ClientID, config.GroupsClaim,
+		slices.Sorted(slices.Values(config.Viewers)), slices.Sorted(slices.Values(config.Repairers)))
+	return &OIDC{
+		Sessions: Sessions{Secret: config.ClientSecret, Purpose: purpose}, config: config, redirect: redirect,
+		client: &http.Client{Transport: config.Transport, Timeout: providerTimeout},
+	}
+}
+
+func (o *OIDC) secure() bool { return strings.HasPrefix(o.redirect, "https:") }
+
+// Begin returns the provider's address to send a browser to. [OIDC.Finish] gives next back.
+func (o *OIDC) Begin(w http.ResponseWriter, r *http.Request, next string) (string, error) {
+	_, flow, err := o.discover(r.Context())
+	if err != nil {
+		return "", err
+	}
+	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
+	setCookie(w, flowCookie+state, url.Values{"nonce": {nonce}, "verifier": {verifier}, "next": {next}}.Encode(), flowLifetime, o.secure())
+	return flow.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), nil
+}
+
+// Finish takes the provider's answer, and starts the person's session.
+func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (p Person, next string, err error) {
+	answer := r.URL.Query()
+	cookie, err := r.Cookie(flowCookie + answer.Get("state"))
+	if err != nil {
+		return p, "", Refusal("this login took over 10 minutes, was used already, or began in another browser; start again")
+	}
+	setCookie(w, cookie.Name, "", -time.Second, o.secure())
+	begun, _ := url.ParseQuery(cookie.Value) // What is damaged fails the checks below.
+	next = begun.Get("next")
+	if answer.Has("error") {
+		return p, next, Refusal(strings.TrimSpace(fmt.Sprintf("the provider refused the login: %.100s %.300s", answer.Get("error"), answer.Get("error_description"))))
+	}
+	id, err := o.redeem(r.Context(), answer.Get("code"), begun.Get("verifier"))
+	if err != nil {
+		return p, next, err
+	}
+	if id.Nonce == "" || id.Nonce != begun.Get("nonce") {
+		return p, next, Refusal("the provider's answer belongs to another login; start again")
+	}
+	var all claims
+	if err := id.Claims(&all); err != nil {
+		return p, next, fmt.Errorf("reading the ID token: %w", err)
+	}
+	if p, err = o.config.admit(all); err != nil {
+		return p, next, err
+	}
+	return p, next, o.Start(w, p, o.secure())
+}
+
+func (o *OIDC) redeem(ctx context.Context, code, verifier string) (*oidc.IDToken, error) {
+	provider, flow, err := o.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if flow.ClientSecret, err = o.config.ClientSecret.read(); err != nil {
+		return nil, err
+	}
+	tokens, err := flow.Exchange(oidc.ClientContext(ctx, o.client), code, oauth2.VerifierOption(verifier))
+	if err != nil {
+		return nil, fmt.Errorf("redeeming the code: %w", err)
+	}
+	raw, ok := tokens.Extra("id_token").(string)
+	if !ok {
+		return nil, errors.New("the provider sent no ID token")
+	}
+	return provider.Verifier(&oidc.Config{ClientID: o.config.ClientID}).Verify(ctx, raw)
+}
+
+func (o *OIDC) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
+	provider := o.provider.Load()
+	if provider == nil {
+		var err error
+		if provider, err = oidc.NewProvider(oidc.ClientContext(ctx, o.client), o.config.Issuer); err != nil {
+			return nil, nil, fmt.Errorf("discovering %s: %w", o.config.Issuer, err)
+		}
+		o.provider.Store(provider)
+	}
+	return provider, &oauth2.Config{ClientID: o.config.ClientID, Endpoint: provider.Endpoint(), RedirectURL: o.redirect, Scopes: o.scopes(provider)}, nil
+}
+
+func (o *OIDC) scopes(provider *oidc.Provider) []string {
+	scopes := slices.Clone(o.config.Scopes)
+	if len(scopes) == 0 {
+		scopes = []string{"profile", "email"}
+		// Dex and Okta send groups only for this scope, and Keycloak and Entra refuse it as unknown.
+		var offered struct {
+			Scopes []string `json:"scopes_supported"`
+		}
+		if provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
+			scopes = append(scopes, "groups")
+		}
+	}
+	if !slices.Contains(scopes, oidc.ScopeOpenID) {
+		scopes = slices.Insert(scopes, 0, oidc.ScopeOpenID)
+	}
+	return scopes
+}

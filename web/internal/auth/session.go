@@ -1,0 +1,81 @@
+package auth
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"net/http"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const (
+	sessionCookie   = "tokenwatch_session"
+	sessionLifetime = 12 * time.Hour
+)
+
+// Sessions signs the cookies of one kind of login. They end when its secret changes.
+type Sessions struct {
+	Secret Secret
+	// Purpose is part of the key, so a change to it ends the sessions too.
+	Purpose string
+}
+
+type sessionClaims struct {
+	jwt.RegisteredClaims
+	MayRepair bool `json:"repair"`
+}
+
+func (s Sessions) key() ([]byte, error) {
+	secret, err := s.Secret.read()
+	if err != nil {
+		return nil, err
+	}
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte("tokenwatch session\x00" + s.Purpose))
+	return mac.Sum(nil), nil
+}
+
+// Start gives a browser the session of p.
+func (s Sessions) Start(w http.ResponseWriter, p Person, secure bool) error {
+	key, err := s.key()
+	if err != nil {
+		return err
+	}
+	claims := sessionClaims{jwt.RegisteredClaims{Subject: p.Name, ExpiresAt: jwt.NewNumericDate(time.Now().Add(sessionLifetime))}, p.MayRepair}
+	signed, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(key)
+	if err != nil {
+		return err
+	}
+	setCookie(w, sessionCookie, signed, sessionLifetime, secure)
+	return nil
+}
+
+// Person returns the owner of the request's session, if it has a valid one.
+func (s Sessions) Person(r *http.Request) (Person, bool) {
+	if s.Secret == nil {
+		return Person{}, false
+	}
+	// An instance higher up the same host's paths has its cookie sent here too.
+	for _, cookie := range r.CookiesNamed(sessionCookie) {
+		var claims sessionClaims
+		_, err := jwt.ParseWithClaims(cookie.Value, &claims, func(*jwt.Token) (any, error) { return s.key() },
+			jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithExpirationRequired())
+		if err == nil {
+			return Person{Name: claims.Subject, MayRepair: claims.MayRepair, Session: true}, true
+		}
+	}
+	return Person{}, false
+}
+
+// EndSession makes a browser forget its session.
+func EndSession(w http.ResponseWriter) { setCookie(w, sessionCookie, "", -time.Second, false) }
+
+// setCookie names no path. The browser then takes the folder of the address that it asked
+// for, which is the dashboard's root under any prefix: so only top-level routes may call it.
+// Lax lets a link in an alert open the dashboard logged in.
+func setCookie(w http.ResponseWriter, name, value string, lifetime time.Duration, secure bool) {
+	http.SetCookie(w, &http.Cookie{
+		Name: name, Value: value, MaxAge: int(lifetime.Seconds()), HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode,
+	})
+}
