@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -25,17 +24,7 @@ type bar struct {
 	Class, Title        string
 }
 
-type lane struct {
-	Name string
-	Bars []bar
-}
-
 type tick struct{ X, Label string }
-
-type chart struct {
-	Lanes []lane
-	Ticks []tick
-}
 
 // canvas collects the bars of one lane.
 type canvas struct {
@@ -83,54 +72,6 @@ func phaseBars(s *view.Story, window model.Span) []bar {
 		})
 	}
 	return c.bars
-}
-
-// newChart draws an object's history. It has no lanes if the window has no known length.
-func newChart(d *view.Digest, s *view.Story, window model.Span) chart {
-	if window.From.IsZero() || !window.To.After(window.From.Time) {
-		return chart{}
-	}
-	beats, refused, trouble, repairs := newCanvas(window), newCanvas(window), newCanvas(window), newCanvas(window)
-	for _, beat := range s.Activity {
-		gaps := max(beat.Count-1, 1)
-		step := beat.Last.Sub(beat.First.Time) / time.Duration(gaps)
-		for i := range beat.Count {
-			at := beat.First.Add(time.Duration(i) * step)
-			beats.draw("beat", 50, at, at, func() string { return "reconcile at about " + view.Stamp(model.At(at)) })
-		}
-	}
-	mark := func(c *canvas, class string, f *model.Finding) {
-		end := f.Span().To
-		if f.Ongoing && f.Kind != model.KindAuthFailure {
-			end = window.To
-		} else if end.IsZero() {
-			end = cmp.Or(f.LastSeen, f.Start)
-		}
-		c.draw(class, 50, f.Start.Time, end.Time, func() string { return f.Summary })
-	}
-	for _, f := range s.Findings {
-		for _, effect := range d.Effects(f) {
-			if effect.Kind == model.KindAuthFailure {
-				mark(refused, "refused", effect)
-			}
-		}
-	}
-	for _, f := range d.Others {
-		if f.Subject.Cluster == s.Cluster && (f.Kind == model.KindOperatorDown || f.Kind == model.KindAPIServerDegraded) {
-			mark(trouble, "at-risk", f)
-		}
-	}
-	for _, a := range s.Actions {
-		repairs.draw("repair", 70, a.Time.Time, a.Time.Time, func() string {
-			return string(a.Step) + ", " + string(a.Outcome) + ", at " + view.Stamp(a.Time)
-		})
-	}
-	first := "State"
-	if s.IsToken() {
-		first = "JWT"
-	}
-	lanes := []lane{{first, phaseBars(s, window)}, {"Reconciles", beats.bars}, {"Refused", refused.bars}, {"Control plane", trouble.bars}, {"Repairs", repairs.bars}}
-	return chart{slices.DeleteFunc(lanes, func(l lane) bool { return len(l.Bars) == 0 }), ticks(window)}
 }
 
 // ticks marks round times, as many as have room.

@@ -12,9 +12,9 @@ import (
 type detail struct {
 	*view.Story
 	Anchor    string
-	Ranges    []link
-	Chart     chart
-	Incidents capped[card]
+	Board     *board
+	Chart     timeline
+	Incidents capped[incident]
 	Repairs   capped[repair]
 	// Blind lists the sources that are failing, which makes the state doubtful.
 	Blind []model.Source
@@ -25,25 +25,34 @@ func (b *board) Details() []detail {
 	var details []detail
 	for _, s := range b.Stories {
 		if b.anchors[s] != "" {
-			details = append(details, b.detail(s))
+			details = append(details, b.detail(s, nil))
 		}
 	}
 	return details
 }
 
-func (b *board) detail(s *view.Story) detail {
-	d := detail{
-		Story: s, Anchor: b.anchors[s], Chart: newChart(b.Digest, s, b.window(s.Window())),
-		Repairs: b.repairs(s.Actions, maxIncidents),
+func (b *board) detail(s *view.Story, grafana *Grafana) detail {
+	limit := maxIncidents
+	if !b.Live() { // the objects of a finished report share one page
+		limit = max(maxIncidents/max(len(b.anchors), 1), maxFindings)
+	}
+	d := detail{Story: s, Board: b, Anchor: b.anchors[s], Repairs: b.repairs(s.Actions, limit)}
+	numbers := make(map[*model.Finding]int, len(s.Findings))
+	for i, f := range s.Findings {
+		numbers[f] = i + 1
 	}
 	lead := s.Lead()
-	d.Incidents = take(newestFirst(s.Findings), maxIncidents, func(f *model.Finding) card {
+	d.Incidents = take(newestFirst(s.Findings), limit, func(f *model.Finding) incident {
 		c := b.card(f)
-		c.Link, c.Open = link{}, f == lead
-		return c
+		c.Open = f == lead
+		return incident{c, covers(s, f), numbers[f], headline(s, f), tell(b.Digest, s, f), grafana.explore(f)}
 	})
+	window := b.window(s.Window())
+	if b.asked.To.IsZero() {
+		window = withExpiry(s, window)
+	}
+	d.Chart = newTimeline(b.Digest, s, window, numbers)
 	if b.Live() {
-		d.Ranges = b.Ranges()
 		for _, source := range b.Sources {
 			if source.Error != "" {
 				d.Blind = append(d.Blind, source)
@@ -56,9 +65,11 @@ func (b *board) detail(s *view.Story) detail {
 // card is one finding, from its cause to its cure.
 type card struct {
 	*model.Finding
-	Link            link
-	Open            bool
-	Outage          string
+	Link   link
+	Open   bool
+	Outage string
+	// Command is the finding's, or "" once there is nothing left to cure.
+	Command         string
 	Causes, Effects []link
 	Lines           []quote
 	// Zoom is the address of the object's timeline around this finding.
@@ -68,18 +79,23 @@ type card struct {
 type quote struct {
 	model.Evidence
 	Place, Gist string
+	// NoTimer marks the line whose proof is what it lacks.
+	NoTimer bool
 }
 
 func (b *board) card(f *model.Finding) card {
-	c := card{Finding: f, Link: b.link(f.Subject), Causes: b.mentions(b.Causes(f)), Effects: b.mentions(b.Effects(f))}
+	c := card{Finding: f, Command: f.Command, Link: b.link(f.Subject), Causes: b.mentions(b.Causes(f)), Effects: b.mentions(b.Effects(f))}
 	for _, e := range view.InOrder(f.Evidence) {
-		c.Lines = append(c.Lines, quote{e, b.Place(e), view.Gist(e.Text)})
+		c.Lines = append(c.Lines, quote{e, b.Place(e), view.Gist(e.Text), view.SetNoTimer(f, e)})
 	}
 	s := b.stories[f.Subject]
 	if s == nil {
+		if !f.Ongoing && !f.End.IsZero() {
+			c.Command = ""
+		}
 		return c
 	}
-	c.Outage = s.Outage(f)
+	c.Outage, c.Command = s.Outage(f), s.Command(f)
 	if span := f.Span(); b.Live() && !span.From.IsZero() {
 		margin := max(s.Lifetime(), time.Minute)
 		query := subjectQuery(f.Subject)

@@ -19,10 +19,11 @@ func (s *server) object(c *gin.Context) {
 	if report == nil {
 		return
 	}
+	query.Del("zoom") // story.js's own, which must not outlive a change of range
 	b := newBoard(view.New(report, time.Now()), window, query)
 	for _, story := range b.Stories {
 		if story.Subject == subject {
-			s.show(c, http.StatusOK, "object.html", frame{Title: story.Title(), Live: true, Body: b.detail(story)})
+			s.show(c, http.StatusOK, "object.html", frame{Title: story.Title(), Live: true, Body: b.detail(story, s.Grafana)})
 			return
 		}
 	}

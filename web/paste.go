@@ -2,7 +2,7 @@ package web
 
 import (
 	"net/http"
-	"time"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 
@@ -14,6 +14,10 @@ type pastePage struct {
 	pasteForm
 	Error string
 }
+
+// MaxBytes and MaxFiles let the browser refuse too much before it is sent.
+func (pastePage) MaxBytes() int { return maxUpload }
+func (pastePage) MaxFiles() int { return maxFiles }
 
 func (s *server) pasteForm(c *gin.Context) {
 	if s.pastingOn(c) {
@@ -33,9 +37,13 @@ func (s *server) paste(c *gin.Context) {
 	}
 	report, err := s.Analyze(c.Request.Context(), upload)
 	if err != nil {
-		s.showForm(c, http.StatusUnprocessableEntity, pastePage{form, err.Error()})
+		s.showForm(c, http.StatusUnprocessableEntity, pastePage{form, strings.TrimSuffix(err.Error(), ".") + "."})
 		return
 	}
-	b := newBoard(view.New(report, time.Time{}), model.Span{}, nil)
+	b := newFinished(report, model.Span{})
+	if b.Downloads, err = downloads(report); err != nil {
+		s.fail(c, http.StatusInternalServerError, err)
+		return
+	}
 	s.show(c, http.StatusOK, "overview.html", frame{Title: b.Verdict.Headline, Tab: "paste", Body: b})
 }

@@ -77,6 +77,8 @@ func readRaw(r *http.Request) (Upload, error) {
 // pasteForm is what was typed on the paste page, kept so that an error loses none of it.
 type pasteForm struct {
 	Text, Zone, Year string
+	// Files says that some were sent, which a page cannot choose again.
+	Files bool
 }
 
 // readForm streams the parts, because ParseMultipartForm would spill them to disk.
@@ -108,10 +110,14 @@ func readForm(r *http.Request) (u Upload, form pasteForm, err error) {
 			form.Text = string(data)
 			u.Files = append(u.Files, File{Name: "paste", Data: data})
 		case name == "file" && part.FileName() != "":
+			form.Files = true
 			u.Files = append(u.Files, File{Name: part.FileName(), Data: data})
 		}
 		if size += len(data); size > maxUpload {
-			return u, pasteForm{}, errTooLarge
+			if len(form.Text) > maxUpload {
+				form.Text = ""
+			}
+			return u, form, errTooLarge
 		}
 		if len(u.Files) > maxFiles {
 			return u, form, fmt.Errorf("that is more than %d files; run tokenwatch analyze on their folder instead", maxFiles)
@@ -126,7 +132,7 @@ func readForm(r *http.Request) (u Upload, form pasteForm, err error) {
 
 func (u *Upload) assume(zone, year string) (err error) {
 	if zone != "" {
-		if u.Zone, err = time.LoadLocation(zone); err != nil {
+		if u.Zone, err = time.LoadLocation(zone); err != nil || zone == "Local" { // that would be the server's
 			return fmt.Errorf("the time zone %q is unknown; use a name such as UTC or Europe/Berlin", zone)
 		}
 	}

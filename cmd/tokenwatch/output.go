@@ -12,6 +12,7 @@ import (
 
 	"tokenwatch/internal/render"
 	"tokenwatch/model"
+	"tokenwatch/web"
 )
 
 // outputFlags say how a report is printed, and which findings fail the command.
@@ -23,7 +24,7 @@ type outputFlags struct {
 	snapshot *render.Snapshot
 }
 
-var formats = []string{"text", "json", "markdown"}
+var formats = []string{"text", "json", "markdown", "html"}
 
 func (f *outputFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.format, "output", "o", "text", fmt.Sprintf("the report's `format`, one of %v", formats))
@@ -47,6 +48,8 @@ func (f *outputFlags) print(out io.Writer, report *model.Report) error {
 	switch f.format {
 	case "json":
 		err = render.JSON(w, report)
+	case "html":
+		err = web.WriteReport(w, report, f.window)
 	case "markdown":
 		if f.snapshot != nil {
 			err = render.TokensMarkdown(w, report, f.snapshot)

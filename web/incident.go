@@ -1,0 +1,160 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+
+	"tokenwatch/internal/text"
+	"tokenwatch/internal/view"
+	"tokenwatch/model"
+)
+
+// maxSteps bounds each kind of step in an incident: its causes, its effects and its repairs.
+const maxSteps = 8
+
+// incident is one finding of an object, told from its cause to its recovery.
+type incident struct {
+	card
+	// Covers is its span on the timeline.
+	Covers model.Span
+	// Number counts the object's incidents from the oldest.
+	Number   int
+	Headline string
+	Steps    []step
+	// Explore is the address of its logs in Grafana; "" if none is configured.
+	Explore string
+}
+
+// step is a moment of an incident. Level is a class, and At is zero if there is no time to tell.
+type step struct {
+	Level, Name, Text string
+	At                model.Time
+}
+
+// headline says in a few words what a finding did to its object.
+func headline(s *view.Story, f *model.Finding) string {
+	name := startName(f)
+	switch outage := s.Outage(f); {
+	case outage == "" && f.Kind == model.KindStalledRefresh && !f.End.IsZero():
+		return name + " for " + text.Duration(f.End.Sub(f.Start.Time))
+	case outage == "":
+		return name
+	case f.Kind != model.KindTokenExpired && outage == "unknown":
+		return name + ", then expired"
+	case f.Kind != model.KindTokenExpired:
+		return name + ", then expired for " + outage
+	case outage != "unknown":
+		return name + " for " + outage
+	}
+	return name
+}
+
+func startName(f *model.Finding) string {
+	return cmp.Or(map[model.Kind]string{
+		model.KindStalledRefresh: "Stalled", model.KindOverdueReconcile: "Overdue", model.KindTokenExpired: "Expired",
+		model.KindErrorLoop: "Failing", model.KindAuthFailure: "Refused", model.KindOperatorDown: "Operator down",
+		model.KindAPIServerDegraded: "API server slow", model.KindSourceBlind: "Source blind", model.KindStaleConsumer: "Stale consumer",
+	}[f.Kind], string(f.Kind))
+}
+
+// tell puts f in the order of time, and ends with how it stands.
+func tell(d *view.Digest, s *view.Story, f *model.Finding) []step {
+	related := func(findings []*model.Finding, prefix string) []step {
+		return lastSteps(take(findings, len(findings), func(o *model.Finding) step {
+			return step{string(o.Severity), startName(o), prefix + o.Summary, o.Start}
+		}).Items)
+	}
+	all := append(related(d.Causes(f), "The likely cause. "), step{"warning", startName(f), f.Summary, f.Start})
+	span, lapsed := s.Lapse(f)
+	if f.Kind == model.KindTokenExpired {
+		all[len(all)-1].Level = "critical"
+	} else if lapsed {
+		all = append(all, step{"critical", "Expired", "The " + s.Credential() + " ran out" + expiryBasis(f) + ".", span.From})
+	}
+	all = append(all, related(d.Effects(f), "")...)
+	var repairs []step
+	for _, a := range s.Actions {
+		if a.Finding == f.ID {
+			repairs = append(repairs, repairStep(a))
+		}
+	}
+	all = append(all, lastSteps(repairs)...)
+	if !f.End.IsZero() {
+		end := step{"ok", "Recovered", "", f.End}
+		if s.State == model.StatePaused || slices.ContainsFunc(s.Findings, func(o *model.Finding) bool { return o != f && holdsAt(o, f.End) }) {
+			end.Level, end.Name = "unknown", "Ended"
+		}
+		if !f.Start.IsZero() {
+			end.Text = "It lasted " + text.Duration(f.End.Sub(f.Start.Time)) + "."
+		}
+		// The end comes last, even if the repair behind it was recorded a moment later.
+		return append(inTime(all), end)
+	}
+	all = inTime(all)
+	if !f.Ongoing {
+		return append(all, step{"unknown", "Over", "The evidence does not show when it ended.", model.Time{}})
+	}
+	if !lapsed && f.ExpiresAt.After(s.To.Time) {
+		all = append(all, step{"unknown", "Expires", "Unless it is renewed, the " + s.Credential() + " runs out" + expiryBasis(f) + ".", f.ExpiresAt})
+	}
+	if d.Live() {
+		return append(all, step{"unknown", "Still open", "", model.Time{}})
+	}
+	return append(all, step{"unknown", "Still open", "The evidence ends before it does.", model.Time{}})
+}
+
+func holdsAt(f *model.Finding, t model.Time) bool {
+	return !f.Start.After(t.Time) && (f.Ongoing || f.End.After(t.Time))
+}
+
+func inTime(all []step) []step {
+	slices.SortStableFunc(all, func(a, b step) int { return a.At.Compare(b.At.Time) })
+	return all
+}
+
+// lastSteps keeps the latest steps, and lets the first of the others count them.
+func lastSteps(all []step) []step {
+	extra := len(all) - maxSteps
+	if extra < 2 {
+		return all
+	}
+	all[extra-1] = step{"unknown", text.Count(extra, "step"), "Left out here; the JSON report lists them.", all[0].At}
+	return all[extra-1:]
+}
+
+func expiryBasis(f *model.Finding) string {
+	if f.ExpiryBasis == model.BasisAssumed {
+		return ", if its lifetime is the default"
+	}
+	return ""
+}
+
+func repairStep(a model.Action) step {
+	s := step{Level: "unknown", Text: string(a.Step), At: a.Time}
+	switch a.Outcome {
+	case model.OutcomeVerified:
+		s.Level, s.Name = "info", "Repaired"
+	case model.OutcomePending:
+		s.Level, s.Name = "info", "Repairing"
+	case model.OutcomeFailed:
+		s.Level, s.Name = "critical", "Repair failed"
+	case model.OutcomeDryRun:
+		s.Name = "Dry run"
+	default:
+		s.Name = "Repair skipped"
+	}
+	if a.Actor != "" {
+		s.Text += " by " + a.Actor
+	}
+	s.Text = view.Sentence(s.Text) + " " + view.Sentence(a.Reason)
+	return s
+}
+
+// covers returns the time for which f is known to hold.
+func covers(s *view.Story, f *model.Finding) model.Span {
+	end := cmp.Or(f.End, f.LastSeen, f.Start)
+	if f.Ongoing && f.Kind != model.KindAuthFailure && s.To.After(end.Time) {
+		end = s.To
+	}
+	return model.Span{From: f.Start, To: end}
+}
