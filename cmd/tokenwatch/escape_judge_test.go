@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/base64"
+	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -60,7 +63,6 @@ func staysTextInMarkdown(t *testing.T, what, output string) {
 	staysTextInHTML(t, what+", rendered", page.String())
 }
 
-// staysTextInHTML also judges the downloads that a page carries.
 func staysTextInHTML(t *testing.T, what, output string) {
 	t.Helper()
 	staysText(t, what, output)
@@ -75,19 +77,32 @@ func staysTextInHTML(t *testing.T, what, output string) {
 			if strings.HasPrefix(a.Key, "on") || a.Key == "src" && a.Val == "x" || strings.HasPrefix(a.Val, "javascript:") {
 				t.Errorf("%s lets text become <%s %s=%q>", what, n.Data, a.Key, a.Val)
 			}
-			if kind, encoded, ok := strings.Cut(a.Val, ";base64,"); ok && a.Key == "href" && n.Data == "a" {
-				file, _ := base64.StdEncoding.DecodeString(encoded)
-				switch what := what + ", " + kind; {
-				case strings.Contains(kind, "html"):
-					staysTextInHTML(t, what, string(file))
-				case strings.Contains(kind, "markdown"):
-					staysTextInMarkdown(t, what, string(file))
-				default:
-					staysText(t, what, string(file))
-				}
-			}
 		}
 	}
+}
+
+// downloads returns the files that are packed into a page, by their extension.
+func downloads(t *testing.T, page string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	for n := range parseHTML(t, page).Descendants() {
+		if packed := attribute(n, "data-packed"); packed != "" {
+			r, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			file, _ := io.ReadAll(r)
+			files[path.Ext(attribute(n, "data-file"))] = string(file)
+		}
+	}
+	return files
+}
+
+func attribute(n *html.Node, key string) string {
+	if i := slices.IndexFunc(n.Attr, func(a html.Attribute) bool { return a.Key == key }); i >= 0 {
+		return n.Attr[i].Val
+	}
+	return ""
 }
 
 func parseHTML(t *testing.T, page string) *html.Node {
@@ -119,11 +134,10 @@ func staysTextOnEveryPage(s *serving) {
 		}
 		staysTextInHTML(t, address.String(), page)
 		for n := range parseHTML(t, page).Descendants() {
-			i := slices.IndexFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "href" })
-			if n.Data != "a" || i < 0 {
+			if n.Data != "a" {
 				continue
 			}
-			if link, err := address.Parse(n.Attr[i].Val); err == nil && link.Scheme == "" && !seen[link.Path+link.Query().Get("name")] {
+			if link, err := address.Parse(attribute(n, "href")); err == nil && link.Scheme == "" && !seen[link.Path+link.Query().Get("name")] {
 				seen[link.Path+link.Query().Get("name")] = true
 				queue = append(queue, link)
 			}
@@ -132,8 +146,8 @@ func staysTextOnEveryPage(s *serving) {
 	if objects < 5 {
 		t.Errorf("the dashboard links to only %d objects", objects)
 	}
-	for _, path := range []string{"/?q=", "/?from=", "/repairs?nudged=", "/object?name=", "/"} {
-		_, page := s.ask(path+url.QueryEscape(hostile), "", "")
-		staysTextInHTML(t, "hostile text after "+path, page)
+	for _, start := range []string{"/?q=", "/?from=", "/repairs?nudged=", "/object?name=", "/"} {
+		_, page := s.ask(start+url.QueryEscape(hostile), "", "")
+		staysTextInHTML(t, "hostile text after "+start, page)
 	}
 }

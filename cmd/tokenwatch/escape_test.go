@@ -156,6 +156,13 @@ func TestHostilePastesStayText(t *testing.T) {
 		_, page := s.post("/paste", form.FormDataContentType(), &body)
 		quotesTheLog(t, what, page)
 		staysTextInHTML(t, what, page)
+		if what == "the result" {
+			files := downloads(t, page)
+			for extension, judge := range map[string]func(*testing.T, string, string){".json": staysText, ".md": staysTextInMarkdown, ".html": staysTextInHTML} {
+				quotesTheLog(t, "the download of "+extension, files[extension])
+				judge(t, "the download of "+extension, files[extension])
+			}
+		}
 	}
 	staysText(t, "the service's log", s.logged())
 }
