@@ -82,12 +82,3 @@ func (s *server) asset(c *gin.Context) {
 	}
 	c.Data(http.StatusOK, assetTypes[path.Ext(name)], data)
 }
-
-func (s *server) overview(c *gin.Context) {
-	report, window := s.report(c, nil)
-	if report == nil {
-		return
-	}
-	b := newBoard(view.New(report, time.Now()), window, c.Request.URL.Query())
-	s.show(c, http.StatusOK, "overview.html", frame{Title: b.Verdict.Headline, Tab: "overview", Live: true, Body: b})
-}

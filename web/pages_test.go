@@ -7,31 +7,18 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
-	"tokenwatch/internal/view"
 	"tokenwatch/internal/view/viewtest"
 	"tokenwatch/model"
 )
 
 const portal = "/object?namespace=slurm&name=portal"
 
-func TestOverview(t *testing.T) {
-	s := newSite(t, viewtest.Incident(), nil)
-	want(t, s.get("/"), http.StatusOK, "<h1>slurm/accounting is stalled", "annotate token accounting", "slurm/exporter",
-		`<rect class="expired"`, "auth-failure (expired)", "issuedAt moved", "logs/operator.log", "data-live")
-	if page := s.get("/?q=EXPORT").Body.String(); strings.Count(page, `<td class="name">`) != 1 {
-		t.Error("the search does not leave one row")
-	}
-	want(t, newSite(t, model.NewReport(), nil).get("/"), http.StatusOK, "Nothing is being watched", "--loki-url")
-	want(t, newSite(t, viewtest.Fleet(130), nil).get("/"), http.StatusOK, "30 more not shown", "235 more not shown")
-}
-
 func TestObjectPage(t *testing.T) {
 	s := newSite(t, viewtest.Incident(), nil)
 	w := s.get(portal)
-	want(t, w, http.StatusOK, "Stalled 11 times", `class="refused"`, `class="repair"`, `class="beat"`, "Finished syncing Token", "Led to")
-	if n := strings.Count(w.Body.String(), `<details class="finding"`); n != 11 {
+	want(t, w, http.StatusOK, "Stalled 11 times", `class="refused"`, `class="repair"`, `class="beat"`, "Finished syncing Token", "Recovered")
+	if n := strings.Count(w.Body.String(), `<details class="tale"`); n != 11 {
 		t.Errorf("%d incidents", n)
 	}
 	if got := s.query.Subject; got == nil || *got != viewtest.Token("portal").Subject {
@@ -78,26 +65,10 @@ func TestEveryLinkWorksAndMarkupStaysText(t *testing.T) {
 	check("the pasted report", newSite(t, viewtest.Tainted("<img src=x>\x1b"), nil).submit(t, "text", "x").Body.String())
 }
 
-func TestAChartStaysSmall(t *testing.T) {
-	o := viewtest.Token("api")
-	o.Activity[0].Count = 100_000
-	d := view.New(viewtest.Report([]model.Object{o}), time.Time{})
-	if n := len(newChart(d, d.Stories[0], d.Window).Lanes[1].Bars); n < slots || n > slots+1 {
-		t.Errorf("%d bars", n)
-	}
-}
-
 func TestAnyWindowHasAFewTicks(t *testing.T) {
 	for minutes := 1; minutes < 1_000_000; minutes += minutes/3 + 1 {
 		if marks := ticks(model.Span{From: viewtest.At(7), To: viewtest.At(7 + minutes)}); len(marks) < 2 || len(marks) > maxTicks {
 			t.Errorf("%d minutes: %v", minutes, marks)
 		}
-	}
-}
-
-func BenchmarkOverviewOf10000Tokens(b *testing.B) {
-	s := newSite(b, viewtest.Fleet(10_000), nil)
-	for b.Loop() {
-		want(b, s.get("/"), http.StatusOK)
 	}
 }

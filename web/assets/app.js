@@ -1,74 +1,263 @@
-// Pages work without this file. It adds the copy buttons and the live refresh.
+// Pages work without this file. It adds the theme and time zone switches, the
+// countdowns, the copy buttons and live updates. It runs before the first paint,
+// so that a chosen theme does not flash.
+//
+// Other scripts may read <html data-zone="utc|local">, listen on the document for
+// "tokenwatch:update", and mark an element data-keep to have updates leave it alone.
 "use strict";
 
-const refreshEvery = 5000;
+(() => {
+  const refreshEvery = 5000;
+  const root = document.documentElement;
+  const all = (selector, within = document) => within.querySelectorAll(selector);
+  const setText = (node, text) => node && node.textContent !== text && (node.textContent = text);
 
-document.addEventListener("click", async ({ target }) => {
-  if (!target.matches("[data-copy]")) return;
-  const code = target.previousElementSibling;
-  try {
-    await navigator.clipboard.writeText(code.textContent);
-    target.textContent = "Copied";
-    setTimeout(() => (target.textContent = "Copy"), 1500);
-  } catch {
-    // Browsers keep the clipboard from pages served over plain HTTP.
-    getSelection().selectAllChildren(code);
-  }
-});
+  // Settings
 
-// patch makes node look like next. Nodes that did not change stay, and with
-// them the focus, the selection, typed text and whatever the reader has opened.
-function patch(node, next) {
-  if (node.nodeName !== next.nodeName || node.id !== next.id) {
-    node.replaceWith(next);
-    return;
-  }
-  if (node.nodeType !== Node.ELEMENT_NODE) {
-    if (node.nodeValue !== next.nodeValue) node.nodeValue = next.nodeValue;
-    return;
-  }
-  for (const name of new Set([...node.getAttributeNames(), ...next.getAttributeNames()])) {
-    const value = next.getAttribute(name);
-    if (name === "open" || value === node.getAttribute(name)) continue;
-    if (value === null) node.removeAttribute(name);
-    else node.setAttribute(name, value);
-  }
-  const before = [...node.childNodes];
-  const after = [...next.childNodes];
-  after.forEach((child, i) => (before[i] ? patch(before[i], child) : node.append(child)));
-  before.slice(after.length).forEach((child) => child.remove());
-}
+  const settings = {
+    theme: { system: "Theme: auto", light: "Theme: light", dark: "Theme: dark" },
+    zone: { utc: "Time: UTC", local: "Time: local" },
+  };
 
-async function refresh(main) {
-  const reply = await fetch(location.href, { signal: AbortSignal.timeout(3 * refreshEvery) });
-  if (!reply.ok) throw new Error(`status ${reply.status}`);
-  const next = new DOMParser().parseFromString(await reply.text(), "text/html");
-  const nextMain = next.querySelector("main[data-live]");
-  if (!nextMain) throw new Error("another page answered");
-  // A new finding shifts the others down, so carry over what is open by id.
-  for (const details of main.querySelectorAll("details[id]")) {
-    next.getElementById(details.id)?.toggleAttribute("open", details.open);
+  function choose(name, value) {
+    root.dataset[name] = Object.hasOwn(settings[name], value) ? value : Object.keys(settings[name])[0];
   }
-  document.title = next.title;
-  patch(main, nextMain);
-}
 
-async function follow(main, pulse) {
-  let updated = new Date();
-  pulse.textContent = "Live";
-  for (;;) {
-    await new Promise((wake) => setTimeout(wake, refreshEvery));
-    let status = "Live";
+  function step(name) {
+    const values = Object.keys(settings[name]);
+    choose(name, values[values.indexOf(root.dataset[name]) + 1]);
     try {
-      await refresh(main);
-      updated = new Date();
-    } catch (error) {
-      status = `Not updated since ${updated.toISOString().slice(11, 19)} UTC (${error.message})`;
+      localStorage.setItem(`tokenwatch.${name}`, root.dataset[name]);
+    } catch {
+      // Without storage the choice lasts for this page.
     }
-    if (pulse.textContent !== status) pulse.textContent = status;
-    document.body.classList.toggle("stale", status !== "Live");
+    updated();
   }
-}
 
-const live = document.querySelector("main[data-live]");
-if (live) follow(live, document.getElementById("pulse"));
+  root.classList.add("scripted");
+  for (const name in settings) {
+    try {
+      choose(name, localStorage.getItem(`tokenwatch.${name}`));
+    } catch {
+      choose(name, "");
+    }
+  }
+
+  // Times
+
+  const months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+  const inUTC = new WeakMap(); // what the server wrote in each <time>
+
+  // localText writes a moment in the browser's zone, in the shape of the server's text.
+  function localText(moment, shape) {
+    const minutes = -moment.getTimezoneOffset();
+    const wall = new Date(moment.getTime() + minutes * 60000);
+    const [date, clock] = wall.toISOString().slice(0, 19).split("T");
+    if (/^\d\d:\d\d(:\d\d)?$/.test(shape)) return clock.slice(0, shape.length);
+    if (/^[A-Z][a-z]{2} /.test(shape)) return `${months[wall.getUTCMonth()]} ${wall.getUTCDate()} ${clock.slice(0, 5)}`;
+    const offset = new Date(Math.abs(minutes) * 60000).toISOString().slice(11, 16);
+    return `${date} ${clock}${/(Z|UTC)$/.test(shape) ? ` ${minutes < 0 ? "-" : "+"}${offset}` : ""}`;
+  }
+
+  function showTimes(within) {
+    for (const time of all("time[datetime]", within)) {
+      const moment = new Date(time.dateTime);
+      if (isNaN(moment)) continue;
+      if (!inUTC.has(time)) inUTC.set(time, time.textContent);
+      setText(time, root.dataset.zone === "local" ? localText(moment, inUTC.get(time)) : inUTC.get(time));
+    }
+  }
+
+  // duration agrees with the server's text.Duration.
+  function duration(seconds) {
+    const two = (big, bigName, small, smallName) => {
+      const total = Math.round(seconds / small) * small;
+      const rest = (total % big) / small;
+      return `${Math.floor(total / big)}${bigName}${rest ? ` ${rest}${smallName}` : ""}`;
+    };
+    if (seconds < 60) return `${seconds}s`;
+    if (seconds < 3600) return two(60, "m", 1, "s");
+    return seconds < 7 * 86400 ? two(3600, "h", 60, "m") : two(86400, "d", 3600, "h");
+  }
+
+  let skew = 0; // how far the server's clock is ahead
+
+  // A countdown stops at zero: only the server knows whether the JWT was replaced.
+  function tick(within) {
+    for (const span of all("main[data-live] [data-expires]", within)) {
+      const left = Math.round((Date.parse(span.dataset.expires) - Date.now() - skew) / 1000);
+      const words = span.textContent.match(/^expire(s in|d for) /)?.[0];
+      if (words) setText(span, words + duration(Math.max(0, words === "expires in " ? left : -left)));
+    }
+  }
+
+  function updated() {
+    for (const name in settings) setText(document.getElementById(name), settings[name][root.dataset[name]]);
+    setText(document.getElementById("zone-name"), root.dataset.zone === "local" ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC");
+    showTimes(document);
+    document.dispatchEvent(new Event("tokenwatch:update"));
+  }
+
+  // Live updates
+
+  const keyOf = (node) => `${node.nodeName} ${node.id || node.dataset?.key || node.getAttribute?.("name") || ""}`;
+
+  // patch makes node look like next. Nodes stay where they can, and with them
+  // the focus, the selection, typed text and whatever the reader has opened.
+  function patch(node, next) {
+    if (node.nodeType !== Node.ELEMENT_NODE) {
+      if (node.nodeValue !== next.nodeValue) node.nodeValue = next.nodeValue;
+      return;
+    }
+    if (node.hasAttribute("data-keep")) return;
+    if (inUTC.has(next)) inUTC.set(node, inUTC.get(next));
+    for (const name of new Set([...node.getAttributeNames(), ...next.getAttributeNames()])) {
+      const value = next.getAttribute(name);
+      if (name === "open" || value === node.getAttribute(name)) continue;
+      if (value === null) node.removeAttribute(name);
+      else node.setAttribute(name, value);
+    }
+    const spare = new Map();
+    for (const child of node.childNodes) {
+      const key = keyOf(child);
+      if (!spare.has(key)) spare.set(key, []);
+      spare.get(key).push(child);
+    }
+    const children = [...next.childNodes].map((child) => {
+      const old = spare.get(keyOf(child))?.shift();
+      if (old) patch(old, child);
+      return old ?? child;
+    });
+    for (const left of spare.values()) left.forEach((child) => child.remove());
+    // Moving a node takes its focus, so the others move around the one that has it.
+    const held = children.findIndex((child) => child.contains(document.activeElement));
+    let following = null;
+    for (let i = children.length - 1; i >= 0; i--) {
+      const child = children[i];
+      if (i === held) while (child.nextSibling !== following) node.insertBefore(child.nextSibling, child);
+      else if (child.parentNode !== node || child.nextSibling !== following) node.insertBefore(child, following);
+      following = child;
+    }
+  }
+
+  let main, timer, request;
+  let fresh = new Date();
+
+  function setStatus(problem) {
+    const since = root.dataset.zone === "local" ? localText(fresh, "00:00:00") : `${fresh.toISOString().slice(11, 19)} UTC`;
+    setText(document.getElementById("pulse"), problem ? `Not updated since ${since} (${problem})` : "Live");
+    document.body.classList.toggle("stale", Boolean(problem));
+  }
+
+  async function load(signal) {
+    const reply = await fetch(location.href, { signal, redirect: "manual" });
+    if (reply.status === 401 || reply.type === "opaqueredirect") throw new Error("reload to log in");
+    if (!reply.ok) throw new Error(`status ${reply.status}`);
+    const next = new DOMParser().parseFromString(await reply.text(), "text/html");
+    const nextMain = next.querySelector("main[data-live]");
+    if (!nextMain) throw new Error("another page answered");
+    skew = Date.parse(nextMain.dataset.now) - Date.now() || 0;
+    showTimes(next);
+    tick(next);
+    document.title = next.title;
+    patch(main, nextMain);
+    updated();
+  }
+
+  // refresh starts afresh, so that a slow answer cannot overwrite a newer one. A hidden tab asks for nothing.
+  async function refresh() {
+    clearTimeout(timer);
+    request?.abort();
+    if (document.hidden) return;
+    const mine = (request = new AbortController());
+    try {
+      await load(AbortSignal.any([mine.signal, AbortSignal.timeout(3 * refreshEvery)]));
+      fresh = new Date();
+      setStatus("");
+    } catch (error) {
+      if (!mine.signal.aborted) setStatus(error instanceof TypeError || error.name === "TimeoutError" ? "no answer" : error.message);
+    }
+    if (!mine.signal.aborted) timer = setTimeout(refresh, refreshEvery);
+  }
+
+  // Filters apply as they are changed, and links marked data-stay keep the reader's place.
+  function follow() {
+    skew = Date.parse(main.dataset.now) - Date.now() || 0;
+    setStatus("");
+    timer = setTimeout(refresh, refreshEvery);
+    setInterval(() => document.hidden || tick(document), 1000);
+    document.addEventListener("visibilitychange", refresh);
+
+    let shown = location.search;
+    let typing;
+    const go = (how, address) => {
+      history[how](null, "", address);
+      shown = location.search;
+      return refresh();
+    };
+    const apply = (form) => {
+      const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+      go("replaceState", query.size ? `?${query}` : location.pathname);
+    };
+    for (const type of ["input", "submit"]) {
+      main.addEventListener(type, (event) => {
+        const form = event.target.closest("form[data-filter]");
+        if (!form) return;
+        event.preventDefault();
+        clearTimeout(typing);
+        typing = setTimeout(apply, event.target.type === "search" ? 200 : 0, form);
+      });
+    }
+    main.addEventListener("click", async (event) => {
+      const link = event.target.closest("a[data-stay][href]");
+      if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+      event.preventDefault();
+      const table = link.closest("section");
+      await go("pushState", link.href);
+      if (table?.getBoundingClientRect().top < 0) table.scrollIntoView();
+    });
+    // Going back reloads, which also restores the fields.
+    addEventListener("popstate", () => document.querySelector("form[data-filter]") && location.search !== shown && location.reload());
+  }
+
+  // Buttons and keys
+
+  async function copy(button) {
+    const code = button.previousElementSibling;
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      button.textContent = "Copied";
+      setTimeout(() => (button.textContent = "Copy"), 1500);
+    } catch {
+      // Browsers keep the clipboard from pages served over plain HTTP.
+      getSelection().selectAllChildren(code);
+    }
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    if (target.matches("[data-copy]")) copy(target);
+    if (target.matches("button#theme, button#zone")) step(target.id);
+    for (const popover of all(".popover[open]")) popover.open = popover.contains(target);
+  });
+
+  document.addEventListener("keydown", (event) => {
+    const search = document.querySelector("input[type=search]");
+    if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+      event.preventDefault();
+      search.focus();
+    }
+    for (const popover of event.key === "Escape" ? all(".popover[open]") : []) {
+      popover.open = false;
+      popover.querySelector("summary").focus();
+    }
+  });
+
+  function start() {
+    for (const button of all("button#theme, button#zone")) button.hidden = false;
+    updated();
+    if ((main = document.querySelector("main[data-live]"))) follow();
+  }
+
+  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", start);
+  else start();
+})();

@@ -1,0 +1,129 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/gin-gonic/gin"
+
+	"tokenwatch/internal/view"
+	"tokenwatch/internal/view/viewtest"
+	"tokenwatch/model"
+	"tokenwatch/web/internal/auth"
+)
+
+const (
+	nudgeButton    = `action="./nudge"`
+	accountingJSON = `{"namespace":"slurm","name":"accounting"}`
+)
+
+// nudgeSite is a leader that repairs, unless change says otherwise. It records each nudge in its report.
+func nudgeSite(t *testing.T, change func(*model.Instance)) (*site, *model.Report) {
+	r := viewtest.Incident()
+	r.Actions, r.Instance = nil, &model.Instance{Name: "first", Connected: true, Remediate: "on", Leading: true}
+	change(r.Instance)
+	return newSite(t, r, func(o *Options) {
+		o.Nudge = func(_ context.Context, token model.Subject, actor string) (model.Action, error) {
+			if token.Name == "exporter" {
+				return model.Action{}, errors.New("the disk is full")
+			}
+			a := model.Action{ID: "n 1", Subject: token, Step: model.StepNudge, Outcome: model.OutcomePending, Actor: actor}
+			r.Actions = append(r.Actions, a)
+			return a, nil
+		}
+	}), r
+}
+
+func TestTheButtonNudgesAndShowsTheRecord(t *testing.T) {
+	s, r := nudgeSite(t, func(*model.Instance) {})
+	want(t, s.get("/"), http.StatusOK, nudgeButton, "repairs on")
+	w := s.post("/nudge", strings.NewReader("cluster=&namespace=slurm&name=accounting"), "Content-Type", "application/x-www-form-urlencoded")
+	if w.Code != http.StatusSeeOther || w.Header().Get("Location") != "repairs?nudged=n+1" || len(r.Actions) != 1 {
+		t.Fatalf("status %d to %q, with %v", w.Code, w.Header().Get("Location"), r.Actions)
+	}
+	want(t, s.get("/repairs?nudged=n+1"), http.StatusOK, "Nudge of", "asked for by anonymous",
+		"kubectl -n slurm annotate tokens.slinky.slurm.net accounting tokenwatch/paused=")
+}
+
+func TestNudgeAPI(t *testing.T) {
+	s, _ := nudgeSite(t, func(*model.Instance) {})
+	for _, test := range []struct {
+		body   string
+		status int
+		says   string
+	}{
+		{accountingJSON, http.StatusOK, `"outcome":"pending"`},
+		{`{"namespace":"slurm","name":"absent"}`, http.StatusNotFound, "slurm/absent"},
+		{`{"namespace":"slurm","name":"exporter"}`, http.StatusServiceUnavailable, "the disk is full"},
+		{`{"cluster":"west","namespace":"slurm","name":"accounting"}`, http.StatusConflict, "cluster west"},
+		{`{"name":"accounting"}`, http.StatusBadRequest, "namespace and name"},
+		{`{"token":"accounting"}`, http.StatusBadRequest, "unknown field"},
+		{`{"name":"` + strings.Repeat("x", maxNudgeBody), http.StatusBadRequest, "too large"},
+	} {
+		want(t, s.post("/api/v1/nudge", strings.NewReader(test.body)), test.status, test.says)
+	}
+}
+
+func TestAnInstanceThatCannotNudgeSaysWhy(t *testing.T) {
+	for why, change := range map[string]func(*model.Instance){
+		"has no cluster":          func(in *model.Instance) { in.Connected = false },
+		"Repairs are off":         func(in *model.Instance) { in.Remediate = "off" },
+		"the leader, second":      func(in *model.Instance) { in.Leading, in.Leader = false, "second" },
+		"no leader is known":      func(in *model.Instance) { in.Leading = false },
+		"repairs only cluster hq": func(in *model.Instance) { in.Cluster = "hq" },
+		"This is a dry run":       func(in *model.Instance) { in.Remediate = "dry-run" },
+	} {
+		s, r := nudgeSite(t, change)
+		if page := s.get("/").Body.String(); !strings.Contains(page, why) || strings.Contains(page, nudgeButton) {
+			t.Errorf("the overview does not say %q in place of the button", why)
+		}
+		w := s.post("/api/v1/nudge", strings.NewReader(`{"cluster":"","namespace":"slurm","name":"accounting"}`))
+		if r.Instance.Remediate == "dry-run" { // the repairer records it as one
+			want(t, w, http.StatusOK)
+		} else if want(t, w, http.StatusConflict, why); len(r.Actions) > 0 {
+			t.Errorf("%s: it was nudged", why)
+		}
+	}
+}
+
+func TestAViewerHasNoButtonAndIsRefused(t *testing.T) {
+	_, r := nudgeSite(t, func(*model.Instance) {})
+	if control := (frame{Live: true}).Nudge(view.New(r, viewtest.At(1440).Time).Stories[0]); !strings.Contains(control.WhyNot, "not repair") {
+		t.Errorf("a viewer's control says %q", control.WhyNot)
+	}
+	w := httptest.NewRecorder()
+	c, _ := gin.CreateTestContext(w)
+	c.Request = httptest.NewRequest(http.MethodPost, "/api/v1/nudge", strings.NewReader(accountingJSON))
+	c.Set(personKey, auth.Person{Name: "viewer"})
+	if new(server).admitNudge(c); w.Code != http.StatusForbidden || !c.IsAborted() {
+		t.Errorf("status %d", w.Code)
+	}
+}
+
+func TestTheAuditTrailIsFiltered(t *testing.T) {
+	s, r := nudgeSite(t, func(*model.Instance) {})
+	want(t, s.get("/repairs"), http.StatusOK, "No repairs yet")
+	token := viewtest.Token("portal").Subject
+	for range 60 {
+		r.Actions = append(r.Actions, model.Action{Subject: token, Step: model.StepNudge, Outcome: model.OutcomeVerified, Actor: "first"})
+	}
+	r.Actions = append(r.Actions,
+		model.Action{Subject: token, Step: model.StepMint, Outcome: model.OutcomeFailed, Actor: "first", Reason: "The key is missing."},
+		model.Action{Subject: token, Step: model.StepNudge, Outcome: model.OutcomeSkipped, Actor: "on-call"})
+	for query, rows := range map[string]int{
+		"": 50, "page=2": 12, "step=mint": 1, "outcome=verified&page=2": 10, "q=on-call": 1, "q=KEY": 1, "step=mint&outcome=skipped": 0,
+	} {
+		if got := strings.Count(s.get("/repairs?"+query).Body.String(), `<td class="reason">`); got != rows {
+			t.Errorf("%q lists %d, want %d", query, got, rows)
+		}
+	}
+	if page := s.get("/repairs").Body.String(); strings.Index(page, "on-call") > strings.Index(page, "The key is missing") {
+		t.Error("the newest is not first")
+	}
+	want(t, s.get("/repairs?q=absent"), http.StatusOK, "No repair matches")
+	want(t, s.get("/repairs?step=reboot"), http.StatusBadRequest, "reboot")
+}
