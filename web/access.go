@@ -103,11 +103,14 @@ func (s *server) authenticate(c *gin.Context) {
 }
 
 func (s *server) session(r *http.Request) (auth.Person, bool) {
-	p, ok := s.gate.sessions.Person(r)
-	if !ok && s.gate.provider != nil {
-		return s.gate.provider.Person(r)
+	var kinds []auth.Sessions
+	if s.AuthToken != nil {
+		kinds = append(kinds, s.gate.sessions)
 	}
-	return p, ok
+	if s.OIDC != nil {
+		kinds = append(kinds, s.gate.provider.Sessions)
+	}
+	return s.gate.guesses.Session(r, kinds...)
 }
 
 // tokenFailure says what to answer to a token that was not taken, and sets the headers for it.

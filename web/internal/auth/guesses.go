@@ -19,12 +19,15 @@ const (
 	maxTurns = 4
 	// maxGuessers bounds the memory. Further addresses share one allowance.
 	maxGuessers = 4096
+	maxFamiliar = 4096
 )
 
-// Guesses checks tokens, and slows an address that sends wrong ones. The zero value is ready.
+// Guesses checks tokens and sessions, and slows an address that sends wrong ones. The zero value is ready.
 type Guesses struct {
 	mu       sync.Mutex
 	guessers map[netip.Prefix]*guesser
+	// familiar holds the digests of cookies that were valid, whose owners a flood need not hold up.
+	familiar map[[sha256.Size]byte]bool
 }
 
 type guesser struct {
@@ -40,17 +43,55 @@ func (g *Guesses) Check(r *http.Request, guess string, secrets ...Secret) error 
 		return ErrWrongToken
 	}
 	verdict := match(guess, secrets)
-	for turn := 0; !g.admit(network(r.RemoteAddr), guess, verdict != nil); turn++ {
+	if !g.await(r, guess, verdict != nil) {
+		return ErrTooMany
+	}
+	return verdict
+}
+
+// Session returns the owner of r's session. A cookie that is signed with a guess tests
+// that guess, so it waits its turn too, unless it was found good before.
+func (g *Guesses) Session(r *http.Request, kinds ...Sessions) (Person, bool) {
+	// An instance higher up the same host's paths has its cookie sent here too.
+	for _, cookie := range r.CookiesNamed(sessionCookie) {
+		p, valid := owner(cookie.Value, kinds)
+		digest := sha256.Sum256([]byte(cookie.Value))
+		g.mu.Lock()
+		familiar := g.familiar[digest]
+		g.mu.Unlock()
+		if !familiar && !g.await(r, cookie.Value, !valid) {
+			break
+		}
+		if valid {
+			g.remember(digest)
+			return p, true
+		}
+	}
+	return Person{}, false
+}
+
+func (g *Guesses) remember(digest [sha256.Size]byte) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.familiar == nil || len(g.familiar) >= maxFamiliar {
+		g.familiar = map[[sha256.Size]byte]bool{}
+	}
+	g.familiar[digest] = true
+}
+
+// await reports whether r's turn came.
+func (g *Guesses) await(r *http.Request, guess string, wrong bool) bool {
+	for turn := 0; !g.admit(network(r.RemoteAddr), guess, wrong); turn++ {
 		if turn == maxTurns {
-			return ErrTooMany
+			return false
 		}
 		select {
 		case <-time.After(guessEvery):
 		case <-r.Context().Done():
-			return ErrTooMany
+			return false
 		}
 	}
-	return verdict
+	return true
 }
 
 func (g *Guesses) admit(from netip.Prefix, guess string, wrong bool) bool {

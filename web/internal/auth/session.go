@@ -51,15 +51,11 @@ func (s Sessions) Start(w http.ResponseWriter, p Person, secure bool) error {
 	return nil
 }
 
-// Person returns the owner of the request's session, if it has a valid one.
-func (s Sessions) Person(r *http.Request) (Person, bool) {
-	if s.Secret == nil {
-		return Person{}, false
-	}
-	// An instance higher up the same host's paths has its cookie sent here too.
-	for _, cookie := range r.CookiesNamed(sessionCookie) {
+// owner returns whose session a cookie is, if one of kinds signed it and it has not ended.
+func owner(cookie string, kinds []Sessions) (Person, bool) {
+	for _, s := range kinds {
 		var claims sessionClaims
-		_, err := jwt.ParseWithClaims(cookie.Value, &claims, func(*jwt.Token) (any, error) { return s.key() },
+		_, err := jwt.ParseWithClaims(cookie, &claims, func(*jwt.Token) (any, error) { return s.key() },
 			jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithExpirationRequired())
 		if err == nil {
 			return Person{Name: claims.Subject, MayRepair: claims.MayRepair, Session: true}, true

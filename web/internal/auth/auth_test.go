@@ -1,0 +1,110 @@
+package auth
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tokenwatch/internal/oidctest"
+)
+
+func sesame() (string, error) { return "sesame", nil }
+
+func TestGuessesAreSlowedByAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g Guesses
+		try := func(from, guess string, wantErr error, wantWait time.Duration) {
+			t.Helper()
+			start := time.Now()
+			if err := g.Check(&http.Request{RemoteAddr: from}, guess, sesame); !errors.Is(err, wantErr) || time.Since(start) != wantWait {
+				t.Fatalf("%s from %s: %v after %s", guess, from, err, time.Since(start))
+			}
+		}
+		for range 100 {
+			try("192.0.2.1:1", "last year's", ErrWrongToken, 0)
+			try("192.0.2.1:1", "sesame", nil, 0)
+		}
+		for i := range freeGuesses {
+			try(fmt.Sprintf("[2001:db8::%d]:%d", i, i), fmt.Sprint(i), ErrWrongToken, 0)
+		}
+		try("192.0.2.1:1", "sesame", nil, 0)
+		try("[2001:db8::ff]:1", "another", ErrWrongToken, guessEvery)
+		try("[2001:db8::ff]:1", "sesame", nil, guessEvery)
+
+		for i := range maxGuessers + 3 {
+			try(fmt.Sprintf("[2001:db8:1:%x::1]:1", i), "wrong", ErrWrongToken, 0)
+		}
+		if len(g.guessers) > maxGuessers+1 {
+			t.Errorf("it remembers %d addresses", len(g.guessers))
+		}
+		time.Sleep(time.Minute)
+		if try("192.0.2.2:1", "wrong", ErrWrongToken, 0); len(g.guessers) != 1 {
+			t.Errorf("it still remembers %d addresses", len(g.guessers))
+		}
+	})
+}
+
+func TestGuessesByCookieAreSlowedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g Guesses
+		try := func(guess string, want bool, wantWait time.Duration) {
+			t.Helper()
+			w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
+			if err := (Sessions{Secret: func() (string, error) { return guess, nil }}).Start(w, TokenHolder, false); err != nil {
+				t.Fatal(err)
+			}
+			r.Header.Set("Cookie", w.Header().Get("Set-Cookie"))
+			start := time.Now()
+			if _, got := g.Session(r, Sessions{Secret: sesame}); got != want || time.Since(start) != wantWait {
+				t.Fatalf("%s: %t after %s", guess, got, time.Since(start))
+			}
+		}
+		for i := range freeGuesses {
+			try(fmt.Sprint(i), false, 0)
+		}
+		try("another", false, guessEvery)
+		try("sesame", true, guessEvery)
+	})
+}
+
+func TestClaimsOfDifferentProviders(t *testing.T) {
+	for _, test := range []struct {
+		claim, token string
+		want         Person
+	}{
+		{"groups", `{"email":"a@x","groups":["view"]}`, Person{Name: "a@x"}},
+		{"groups", `{"preferred_username":"a","groups":"fix"}`, Person{Name: "a", MayRepair: true}},
+		{"groups", `{"email":"boss@x","email_verified":false,"sub":"7","groups":["view","fix"]}`, Person{Name: "7", MayRepair: true}},
+		{"realm_access.roles", `{"sub":"7","realm_access":{"roles":["view"]}}`, Person{Name: "7"}},
+		{"https://x.example/groups", `{"sub":"7","https://x.example/groups":["view"]}`, Person{Name: "7"}},
+		{"groups", `{"sub":"7","groups":["View","fixers"]}`, Person{}},
+		{"groups", `{"sub":"7","groups":{"fix":true}}`, Person{}},
+		{"groups", `{"sub":"7","groups":null}`, Person{}},
+	} {
+		var all claims
+		if err := json.Unmarshal([]byte(test.token), &all); err != nil {
+			t.Fatal(err)
+		}
+		got, err := OIDCConfig{GroupsClaim: test.claim, Viewers: []string{"view"}, Repairers: []string{"fix"}}.admit(all)
+		if got != test.want || (err == nil) != (test.want.Name != "") {
+			t.Errorf("%s: got %+v, %v", test.token, got, err)
+		}
+	}
+}
+
+func TestScopes(t *testing.T) {
+	provider := oidctest.New(t)
+	for want, scopes := range map[string][]string{"openid profile email groups": nil, "openid roles": {"roles"}, "email openid": {"email", "openid"}} {
+		login := NewOIDC(OIDCConfig{Issuer: provider.URL, Scopes: scopes}, "https://example.com/back")
+		address, err := login.Begin(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil), "/")
+		if u, _ := url.Parse(address); err != nil || u.Query().Get("scope") != want {
+			t.Errorf("got %s, %v; want the scopes %s", address, err, want)
+		}
+	}
+}
