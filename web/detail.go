@@ -8,6 +8,9 @@ import (
 	"tokenwatch/model"
 )
 
+// marksPerIncident sizes a lane by the incidents that its page has room to tell.
+const marksPerIncident = 5
+
 // detail is one object's page, or its section of a pasted report.
 type detail struct {
 	*view.Story
@@ -34,7 +37,7 @@ func (b *board) Details() []detail {
 func (b *board) detail(s *view.Story, grafana *Grafana) detail {
 	limit := maxIncidents
 	if !b.Live() { // the objects of a finished report share one page
-		limit = max(maxIncidents/max(len(b.anchors), 1), maxFindings)
+		limit = max(maxIncidents/max(len(b.anchors), 1), 2*maxFindings)
 	}
 	d := detail{Story: s, Board: b, Anchor: b.anchors[s], Repairs: b.repairs(s.Actions, limit)}
 	numbers := make(map[*model.Finding]int, len(s.Findings))
@@ -44,14 +47,11 @@ func (b *board) detail(s *view.Story, grafana *Grafana) detail {
 	lead := s.Lead()
 	d.Incidents = take(newestFirst(s.Findings), limit, func(f *model.Finding) incident {
 		c := b.card(f)
-		c.Open = f == lead
+		c.Open = f == lead && (b.Live() || f.Ongoing || s == b.Stories[0])
 		return incident{c, covers(s, f), numbers[f], headline(s, f), tell(b.Digest, s, f), grafana.explore(f)}
 	})
-	window := b.window(s.Window())
-	if b.asked.To.IsZero() {
-		window = withExpiry(s, window)
-	}
-	d.Chart = newTimeline(b.Digest, s, window, numbers)
+	d.Chart = newTimeline(s, b.asked, marksPerIncident*limit)
+	d.Chart.draw(b.Digest, s, numbers)
 	if b.Live() {
 		for _, source := range b.Sources {
 			if source.Error != "" {

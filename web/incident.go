@@ -71,7 +71,13 @@ func tell(d *view.Digest, s *view.Story, f *model.Finding) []step {
 	} else if lapsed {
 		all = append(all, step{"critical", "Expired", "The " + s.Credential() + " ran out" + expiryBasis(f) + ".", span.From})
 	}
-	all = append(all, related(d.Effects(f), "")...)
+	for _, effect := range related(d.Effects(f), "") {
+		// Several Tokens can share a burst of refusals. Its start is then no moment of this story.
+		if lapsed && effect.At.Before(span.From.Time) {
+			effect.At = model.Time{}
+		}
+		all = append(all, effect)
+	}
 	var repairs []step
 	for _, a := range s.Actions {
 		if a.Finding == f.ID {
@@ -85,7 +91,7 @@ func tell(d *view.Digest, s *view.Story, f *model.Finding) []step {
 			end.Level, end.Name = "unknown", "Ended"
 		}
 		if !f.Start.IsZero() {
-			end.Text = "It lasted " + text.Duration(f.End.Sub(f.Start.Time)) + "."
+			end.Text = text.Duration(f.End.Sub(f.Start.Time)) + " after it began."
 		}
 		// The end comes last, even if the repair behind it was recorded a moment later.
 		return append(inTime(all), end)
@@ -100,16 +106,24 @@ func tell(d *view.Digest, s *view.Story, f *model.Finding) []step {
 	if d.Live() {
 		return append(all, step{"unknown", "Still open", "", model.Time{}})
 	}
-	return append(all, step{"unknown", "Still open", "The evidence ends before it does.", model.Time{}})
+	return append(all, step{"unknown", "Still open", "It had not ended when the evidence did.", model.Time{}})
 }
 
 func holdsAt(f *model.Finding, t model.Time) bool {
 	return !f.Start.After(t.Time) && (f.Ongoing || f.End.After(t.Time))
 }
 
+// inTime sorts the steps. One without a time stays behind the step before it.
 func inTime(all []step) []step {
-	slices.SortStableFunc(all, func(a, b step) int { return a.At.Compare(b.At.Time) })
-	return all
+	var runs [][]step
+	for i, s := range all {
+		if i == 0 || !s.At.IsZero() {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], s)
+	}
+	slices.SortStableFunc(runs, func(a, b []step) int { return a[0].At.Compare(b[0].At.Time) })
+	return slices.Concat(runs...)
 }
 
 // lastSteps keeps the latest steps, and lets the first of the others count them.

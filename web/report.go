@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"strconv"
 	"sync"
+	"time"
 
 	"tokenwatch/internal/render"
 	"tokenwatch/internal/view"
@@ -23,7 +25,14 @@ type finished struct {
 }
 
 func newFinished(r *model.Report, window model.Span) finished {
-	return finished{board: newBoard(view.Within(r, window), window, nil)}
+	b := newBoard(view.Within(r, window), window, nil)
+	// Healthy Tokens get their timelines too, where the troubled leave room.
+	for _, s := range b.Stories {
+		if len(b.anchors) < maxDetails && b.anchors[s] == "" && s.IsTokenResource() && s.Observed() > 0 {
+			b.anchors[s] = "object-" + strconv.Itoa(len(b.anchors)+1)
+		}
+	}
+	return finished{board: b}
 }
 
 // standalone is the data of a page that needs no server.
@@ -44,9 +53,17 @@ var reportTemplates = sync.OnceValues(func() (*template.Template, error) {
 	return templates.Parse(`{{define "top"}}{{template "file-top" .}}{{end}}{{define "bottom"}}{{template "file-bottom" .}}{{end}}`)
 })
 
+// ReportOptions says what a report is of.
+type ReportOptions struct {
+	// Window is the one that the report was narrowed to, if any.
+	Window model.Span
+	// ReadAt is set if the report is one reading of a cluster, and not of a log.
+	ReadAt time.Time
+}
+
 // WriteReport writes r as one HTML file that opens offline and makes no request.
-// The same report gives the same bytes. window is the one that r was narrowed to, if any.
-func WriteReport(w io.Writer, r *model.Report, window model.Span) error {
+// The same report gives the same bytes.
+func WriteReport(w io.Writer, r *model.Report, opts ReportOptions) error {
 	templates, err := reportTemplates()
 	if err != nil {
 		return err
@@ -66,7 +83,11 @@ func WriteReport(w io.Writer, r *model.Report, window model.Span) error {
 	if err != nil {
 		return err
 	}
-	body := newFinished(r, window)
+	body := newFinished(r, opts.Window)
+	if !opts.ReadAt.IsZero() {
+		body.Verdict = view.New(r, opts.ReadAt).Verdict
+		body.Verdict.Details = append(body.Verdict.Details, "The cluster was read at "+view.Stamp(model.At(opts.ReadAt))+" UTC.")
+	}
 	return templates.ExecuteTemplate(w, "overview.html", standalone{
 		frame:  frame{Title: body.Verdict.Headline, Body: body},
 		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; base-uri 'none'; form-action 'none'", hashSource(style), hashSource(script)),
@@ -93,7 +114,7 @@ func downloads(r *model.Report) ([]download, error) {
 		label, extension string
 		write            func(io.Writer) error
 	}{
-		{"HTML", "html", func(w io.Writer) error { return WriteReport(w, r, model.Span{}) }},
+		{"HTML", "html", func(w io.Writer) error { return WriteReport(w, r, ReportOptions{}) }},
 		{"Markdown", "md", func(w io.Writer) error { return render.Markdown(w, r, model.Span{}) }},
 		{"JSON", "json", func(w io.Writer) error { return render.JSON(w, r) }},
 	} {

@@ -89,6 +89,39 @@ func TestAnIncidentIsToldInOrder(t *testing.T) {
 	}
 }
 
+func TestASharedBurstOfRefusalsFollowsTheExpiry(t *testing.T) {
+	r := viewtest.Incident()
+	r.Findings[11].Start = viewtest.At(100)
+	d := view.New(r, time.Time{})
+	told := tell(d, newBoard(d, model.Span{}, nil).stories[r.Findings[10].Subject], &r.Findings[10])
+	if told[1].Name != "Expired" || told[2].Name != "Refused" || !told[2].At.IsZero() {
+		t.Errorf("got %+v", told)
+	}
+}
+
+func TestATimelineReachesEveryIncidentButKeepsAnAskedRange(t *testing.T) {
+	o := viewtest.Token("api")
+	f := viewtest.Stall(&o, -500, -400)
+	s := view.New(viewtest.Report([]model.Object{o}, f), time.Time{}).Stories[0]
+	if got := newTimeline(s, model.Span{}, 10); got.Window != s.Window() || got.Reach != (model.Span{From: f.Start, To: o.To}) {
+		t.Errorf("got %+v", got)
+	}
+	asked := model.Span{From: viewtest.At(5), To: viewtest.At(9)}
+	if got := newTimeline(s, asked, 10); got.Window != asked || got.Reach != asked {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAReadingOfAClusterIsToldAsOfItsMoment(t *testing.T) {
+	var file strings.Builder
+	if err := WriteReport(&file, viewtest.Incident(), ReportOptions{ReadAt: viewtest.At(1440).Time}); err != nil {
+		t.Fatal(err)
+	}
+	if got := file.String(); !strings.Contains(got, "The cluster was read at") || strings.Contains(got, "end of the log") || strings.Contains(got, "object?") {
+		t.Errorf("the headline is %q", captures(`<h1>(.*?)</h1>`, got))
+	}
+}
+
 func TestACrowdedTimelineIsMerged(t *testing.T) {
 	o := viewtest.Token("api")
 	o.To = viewtest.At(200_000)
@@ -142,7 +175,7 @@ func TestANameStaysTextInGrafanasQuery(t *testing.T) {
 func written(t *testing.T, r *model.Report) string {
 	t.Helper()
 	var file strings.Builder
-	if err := WriteReport(&file, r, model.Span{}); err != nil {
+	if err := WriteReport(&file, r, ReportOptions{}); err != nil {
 		t.Fatal(err)
 	}
 	return file.String()
@@ -178,7 +211,7 @@ func TestAReportFileNeedsNothingElse(t *testing.T) {
 }
 
 func TestAReportFileOf10000TokensIsSmall(t *testing.T) {
-	if file := written(t, viewtest.Fleet(10_000)); len(file) > 1<<20 || !strings.Contains(file, "10000 Tokens") {
+	if file := written(t, viewtest.Fleet(10_000)); len(file) > 1<<20 || !strings.Contains(file, "10000 Tokens") || strings.Contains(file, `href="?`) {
 		t.Errorf("%d bytes", len(file))
 	}
 }

@@ -11,21 +11,21 @@ import (
 	"tokenwatch/model"
 )
 
-const (
-	// maxMarks is how many marks a lane holds before neighbours are merged.
-	maxMarks = 1000
-	// The heights of lanes in pixels, which story.css repeats for their names.
-	firstLaneHeight, laneHeight, axisHeight = 56, 28, 26
-)
+// The heights of lanes in pixels, which story.css repeats for their names.
+const firstLaneHeight, laneHeight, axisHeight = 56, 28, 26
 
 // timeline is one object's history in lanes. It is drawn for its whole window,
 // and each mark carries its times, so that story.js can zoom without the server.
 type timeline struct {
-	Window model.Span
-	Lanes  []track
-	Ticks  []tick
+	// Window is shown at first. Reach is how far one can pan: an incident may lie outside the evidence on its object.
+	Window, Reach model.Span
+	Lanes         []track
+	Ticks         []tick
 	// Axis is where the lanes end, and Height where the picture does.
 	Axis, Height int
+
+	// maxMarks is how many marks a lane holds before neighbours are merged.
+	maxMarks int
 }
 
 type track struct {
@@ -54,13 +54,45 @@ func (m mark) Stall() bool { return m.Finding != nil && m.Finding.Kind == model.
 // Title is the mark in words.
 func (m mark) Title() string { return m.Label + ": " + view.Between(m.From, m.To) + " UTC" }
 
-var markHeights = map[string]int{"unseen": 2, "valid": 12, "at-risk": 26, "ahead": 26, "expired": 42, "incident": 20}
+var markHeights = map[string]int{"unseen": 2, "valid": 12, "at-risk": 26, "ahead": 26, "expired": 42, "incident": 20, "refused": 18}
 
-// newTimeline draws s. numbers has the number of each incident. There
-// are no lanes if the window has no known length.
-func newTimeline(d *view.Digest, s *view.Story, window model.Span, numbers map[*model.Finding]int) timeline {
-	if window.From.IsZero() || !window.To.After(window.From.Time) {
-		return timeline{}
+// newTimeline frames s within what was asked for. An asked bound is kept, and another is taken from the evidence.
+func newTimeline(s *view.Story, asked model.Span, maxMarks int) timeline {
+	t := timeline{Window: s.Window(), Reach: s.Window(), maxMarks: maxMarks}
+	for _, f := range s.Findings {
+		span := covers(s, f)
+		if span.From.IsZero() {
+			continue
+		}
+		if t.Reach.From.IsZero() || span.From.Before(t.Reach.From.Time) {
+			t.Reach.From = span.From
+		}
+		if span.To.After(t.Reach.To.Time) {
+			t.Reach.To = span.To
+		}
+	}
+	if !t.Window.To.After(t.Window.From.Time) {
+		t.Window = t.Reach
+	}
+	// The expiry that lies ahead of a stall shows, unless history would keep less than a third of the picture.
+	if ahead := s.ExpiresAt.Sub(t.Window.To.Time); s.State == model.StateStalled && ahead > 0 {
+		if ahead <= 2*t.Window.To.Sub(cmp.Or(asked.From, t.Window.From).Time) {
+			t.Window.To = s.ExpiresAt
+		}
+		if s.ExpiresAt.After(t.Reach.To.Time) {
+			t.Reach.To = s.ExpiresAt
+		}
+	}
+	for _, span := range []*model.Span{&t.Window, &t.Reach} {
+		span.From, span.To = cmp.Or(asked.From, span.From), cmp.Or(asked.To, span.To)
+	}
+	return t
+}
+
+// draw fills the lanes, unless the window has no known length. numbers has the number of each incident.
+func (t *timeline) draw(d *view.Digest, s *view.Story, numbers map[*model.Finding]int) {
+	if t.Window.From.IsZero() || !t.Window.To.After(t.Window.From.Time) {
+		return
 	}
 	var incidents, beats, refused, operator, apiServer, repairs []mark
 	of := func(class, label string, f *model.Finding) mark {
@@ -99,29 +131,18 @@ func newTimeline(d *view.Digest, s *view.Story, window model.Span, numbers map[*
 		repairs = append(repairs, mark{Class: class, Label: string(a.Step) + ", " + string(a.Outcome), From: a.Time, To: a.Time})
 	}
 
-	t, first := timeline{Window: window, Ticks: ticks(window)}, "State"
+	first := "State"
 	if s.HoldsSlurmJWT() {
 		first = "JWT"
 	}
-	t.add(first, phaseMarks(s, window), true)
-	t.add("Incidents", incidents, false)
-	t.add("Reconciles", beats, false)
-	t.add("Refused", refused, false)
-	t.add("Operator", operator, false)
-	t.add("API server", apiServer, false)
-	t.add("Repairs", repairs, false)
-	t.Height = t.Axis + axisHeight
-	return t
-}
-
-// withExpiry extends the window of a stalled Token to the expiry that lies
-// ahead, unless that would leave its history less than a third of the picture.
-func withExpiry(s *view.Story, window model.Span) model.Span {
-	ahead := s.ExpiresAt.Sub(window.To.Time)
-	if s.State == model.StateStalled && ahead > 0 && ahead <= 2*window.To.Sub(window.From.Time) {
-		window.To = s.ExpiresAt
-	}
-	return window
+	t.add(first, phaseMarks(s, t.Reach))
+	t.add("Incidents", incidents)
+	t.add("Reconciles", beats)
+	t.add("Refused", refused)
+	t.add("Operator", operator)
+	t.add("API server", apiServer)
+	t.add("Repairs", repairs)
+	t.Ticks, t.Height = ticks(t.Window), t.Axis+axisHeight
 }
 
 func phaseMarks(s *view.Story, window model.Span) []mark {
@@ -141,18 +162,18 @@ func phaseMarks(s *view.Story, window model.Span) []mark {
 }
 
 // add lays out a lane, unless it is empty.
-func (t *timeline) add(name string, marks []mark, first bool) {
+func (t *timeline) add(name string, marks []mark) {
 	marks = slices.DeleteFunc(marks, func(m mark) bool {
-		return m.From.IsZero() || !t.Window.Overlaps(model.Span{From: m.From, To: m.To})
+		return m.From.IsZero() || !t.Reach.Overlaps(model.Span{From: m.From, To: m.To})
 	})
 	if len(marks) == 0 {
 		return
 	}
-	if len(marks) > maxMarks {
-		marks = mergeMarks(marks, t.Window.To.Sub(t.Window.From.Time)/slots)
+	if len(marks) > t.maxMarks {
+		marks = mergeMarks(marks, t.Reach.To.Sub(t.Reach.From.Time)/slots)
 	}
 	height := laneHeight
-	if first {
+	if len(t.Lanes) == 0 {
 		height = firstLaneHeight
 	}
 	c := newCanvas(t.Window)
@@ -160,6 +181,9 @@ func (t *timeline) add(name string, marks []mark, first bool) {
 		m := &marks[i]
 		x := c.position(m.From.Time)
 		width := max(c.position(m.To.Time)-x, 100.0/slots)
+		if !t.Window.Overlaps(model.Span{From: m.From, To: m.To}) {
+			width = 0
+		}
 		m.X, m.Width = percent(min(x, 100-width)), percent(width)
 		m.Height = cmp.Or(markHeights[m.Class], 14)
 		m.Y = t.Axis + (height-m.Height)/2

@@ -49,7 +49,11 @@ func (f *outputFlags) print(out io.Writer, report *model.Report) error {
 	case "json":
 		err = render.JSON(w, report)
 	case "html":
-		err = web.WriteReport(w, report, f.window)
+		opts := web.ReportOptions{Window: f.window}
+		if f.snapshot != nil {
+			opts.ReadAt = f.snapshot.Now
+		}
+		err = web.WriteReport(w, report, opts)
 	case "markdown":
 		if f.snapshot != nil {
 			err = render.TokensMarkdown(w, report, f.snapshot)

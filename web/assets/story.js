@@ -24,6 +24,7 @@
   const wall = (t) => new Date(t + offset(t)).toISOString().slice(0, 19).replace("T", " ");
   const iso = (t) => new Date(t).toISOString().slice(0, 19) + "Z";
   const times = ({ dataset }) => [dataset.from * SECOND, dataset.to * SECOND];
+  const reach = ({ dataset }) => [dataset.first * SECOND, dataset.last * SECOND];
   const range = (figure) => zooms.get(figure.dataset.param) ?? times(figure);
   const plot = (figure) => figure.querySelector(".plot");
 
@@ -88,8 +89,10 @@
     drawTicks(svg, shown, width, x);
     for (const mark of svg.querySelectorAll("rect[data-from]")) {
       const [start, end] = times(mark), outside = end < from || start > to;
-      mark.setAttribute("visibility", outside ? "hidden" : "visible");
-      if (outside) continue;
+      if (outside) {
+        mark.setAttribute("width", 0);
+        continue;
+      }
       const spot = { all, mark, y: Number(mark.getAttribute("y")), height: Number(mark.getAttribute("height")) };
       const least = mark.matches(".repair, .attempt") ? 10 : mark.matches(".valid, .unseen") ? 1 : 3;
       const [a, b] = [Math.max(x(start), 0), Math.min(x(end), width)], size = Math.max(b - a, least);
@@ -102,9 +105,9 @@
       }
       all.push({ ...spot, left, right: left + size, from: start, to: end, label: mark.dataset.label });
       const { number, label } = mark.dataset;
-      const choices = number ? [`${number} · ${label}`, number] : mark.matches(".expired") ? [label] : [];
+      const choices = number ? [`${number} · ${label}`, number] : mark.matches(".expired, .at-risk, .ahead, .refused") ? [label, label.replace(/^.* for /, "")] : [];
       const words = choices.find((text) => text.length * 6.8 + 6 < size);
-      if (words) shape(layer, "text", { x: left + size / 2, y: spot.y + spot.height / 2 + 4, class: number ? "on-incident" : "on-expired" }, words);
+      if (words) shape(layer, "text", { x: left + size / 2, y: spot.y + spot.height / 2 + 4, class: mark.matches(".incident, .ahead") ? "on-plain" : "on-colour" }, words);
     }
     if (drag?.figure === figure && drag.moved) {
       shape(layer, "rect", { class: "selection", x: Math.min(drag.start, drag.end), width: Math.abs(drag.end - drag.start), height: svg.querySelector(".ticks").dataset.axis });
@@ -112,19 +115,19 @@
     spots.set(figure, all);
     const caption = figure.querySelector(".shown"), text = `${between(from, to)} · ${length(to - from)}`;
     if (caption.textContent !== text) caption.textContent = text;
-    const [first, last] = times(figure), whole = !zooms.has(figure.dataset.param);
-    const useless = { earlier: from <= first, later: to >= last, in: to - from <= narrowest, out: whole, reset: whole };
+    const [first, last] = reach(figure);
+    const useless = { earlier: from <= first, later: to >= last, in: to - from <= narrowest, out: from <= first && to >= last, reset: !zooms.has(figure.dataset.param) };
     for (const button of figure.querySelectorAll("[data-move]")) button.setAttribute("aria-disabled", useless[button.dataset.move]);
   }
 
   const drawAll = () => document.querySelectorAll(".timeline").forEach(draw);
 
   function zoom(figure, from, to) {
-    const [first, last] = times(figure), { param } = figure.dataset;
-    const span = Math.ceil(Math.max(to - from, narrowest) / SECOND) * SECOND;
+    const [first, last] = reach(figure), home = times(figure), { param } = figure.dataset;
+    const span = Math.min(Math.ceil(Math.max(to - from, narrowest) / SECOND) * SECOND, last - first);
     const start = Math.max(first, Math.min(Math.round((from + to - span) / 2 / SECOND) * SECOND, last - span));
     const url = new URL(location);
-    if (span >= last - first) {
+    if (start <= home[0] && start + span >= home[1] && span <= home[1] - home[0] + narrowest) {
       zooms.delete(param);
       url.searchParams.delete(param);
     } else {
