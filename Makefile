@@ -2,10 +2,10 @@
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help run build test lint e2e bench clean
+.PHONY: help run build test lint e2e screenshot bench soak dist clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 run: build ## Open the dashboard on an example incident (needs only Go; ARGS adds flags)
 	go build -o bin/replay ./examples/replay
@@ -23,17 +23,28 @@ test: ## Run the tests that need only Go
 # The make of macOS finds a program on the PATH above only by way of env.
 lint: ## Run go vet, gofmt and golangci-lint, installing that if it is missing
 	@hack/install-tools.sh lint
-	go vet -tags e2e ./...
+	go vet -tags e2e,soak ./...
 	env golangci-lint run
 
 e2e: ## Run the tests on real components, installing those that are missing (ARGS adds flags)
 	@hack/install-tools.sh e2e
 	go test -tags e2e -count=1 -timeout=20m ./e2e/... $(ARGS)
 
+screenshot: ## Retake docs/images/ from the example incident, in Chromium
+	@hack/install-tools.sh e2e
+	CI=true go test -tags e2e -count=1 ./e2e/browser -run TestScreenshots -screenshots "$(CURDIR)/docs/images"
+
 bench: build ## Time analyze beside mtail and ripgrep, installing those if missing (ARGS adds flags)
 	@hack/install-tools.sh bench
 	go build -o bin/bench ./bench
 	@bin/bench $(ARGS)
+
+soak: ## Guard 100 faulty Tokens through 20 minutes of restarts (ARGS=-for=2m shortens it)
+	@hack/install-tools.sh e2e
+	go test -C e2e/soak -tags e2e,soak -count=1 -timeout=0 -v $(ARGS)
+
+dist: ## Build a release into dist/ (needs helm; VERSION names it; PLATFORMS=linux/amd64 narrows it)
+	go run ./hack/dist -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
 clean: ## Remove what was built or installed into the checkout
 	rm -rf bin dist .tools
