@@ -105,7 +105,7 @@
       }
       all.push({ ...spot, left, right: left + size, from: start, to: end, label: mark.dataset.label });
       const { number, label } = mark.dataset;
-      const choices = number ? [`${number} · ${label}`, number] : mark.matches(".expired, .at-risk, .ahead, .refused") ? [label, label.replace(/^.* for /, "")] : [];
+      const choices = number ? [`${number} · ${label}`, number] : mark.matches(".expired, .at-risk, .ahead, .refused") ? [label, label.replace(/^.* for | until expiry$| requests?(?= )/, "")] : [];
       const words = choices.find((text) => text.length * 6.8 + 6 < size);
       if (words) shape(layer, "text", { x: left + size / 2, y: spot.y + spot.height / 2 + 4, class: mark.matches(".incident, .ahead") ? "on-plain" : "on-colour" }, words);
     }
