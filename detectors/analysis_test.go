@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"tokenwatch/model"
 )
 
 const lapsed = "Token's JWT is expired"
@@ -236,5 +238,17 @@ func TestPastedSpecOutranksTheLog(t *testing.T) {
 		s.write(90, "$ kubectl get token api -o yaml\napiVersion: slinky.slurm.net/v1beta1\nkind: Token\nmetadata:\n  name: api\n  namespace: slurm\n"+
 			"spec:\n  username: slurm\n  "+spec+"\nstatus:\n  issuedAt: \"2026-03-02T10:00:00Z\"\n$ date -u\nMon Mar  2 10:01:30 UTC 2026")
 		expect(t, analyze(t, s.take()).Findings, want...)
+	}
+}
+
+func TestTimerlessFinishInASampledSecondIsNotCalledHealthy(t *testing.T) {
+	s := &script{}
+	s.refresh(0, "api", 100)
+	s.crowd(80, 100)
+	s.mint(80, "api")
+	for _, o := range analyze(t, s.lines).Objects {
+		if unknown := o.State == model.StateUnknown; unknown != (o.Name == "api") {
+			t.Errorf("%s is %s", o.Name, o.State)
+		}
 	}
 }

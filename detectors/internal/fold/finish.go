@@ -130,7 +130,7 @@ func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, strin
 		return model.StateUnknown, "no reconcile is seen to finish"
 	case env.Credential != nil && c.Expires == 0 && !p.Pending && !o.Passes.Running.Set:
 		return model.StateUnknown, "no line shows whether a timer was set; they may be cut short"
-	case c.Expires != 0 && !p.Pending && h.End.Sub(o.Passes.Finished) > minLateness:
+	case c.Expires != 0 && !p.Pending && (h.End.Sub(o.Passes.Finished) > minLateness || env.Controller.sampled(o.Passes.Finished)):
 		return model.StateUnknown, "lines may be missing after its last reconcile"
 	}
 	return model.StateHealthy, ""
