@@ -129,9 +129,9 @@ func TestHostileLogsStayTextInTheService(t *testing.T) {
 				quotesTheLog(t, "the service's log", s.logged()) // It names the absent file.
 			}
 			staysText(t, "the service's log", s.logged())
-			stored := unpackedStore(t, dir)
-			quotesTheLog(t, "the store", stored)
-			keepsSecrets(t, "the store", stored)
+			file, values := readStore(t, dir)
+			quotesTheLog(t, "the store", values)
+			keepsSecrets(t, "the store", file+values)
 		})
 	}
 }
@@ -216,13 +216,13 @@ func recordingWebhook(t *testing.T) (url string, received func(path string) stri
 	}
 }
 
-// unpackedStore returns the store's file, and then what each value holds once unpacked.
-func unpackedStore(t *testing.T, dir string) string {
+// readStore returns the store's file, and what its packed values hold.
+func readStore(t *testing.T, dir string) (file, values string) {
 	paths, _ := filepath.Glob(filepath.Join(dir, "*.db"))
 	if len(paths) != 1 {
 		t.Fatalf("the store's files are %q", paths)
 	}
-	all, err := os.ReadFile(paths[0])
+	raw, err := os.ReadFile(paths[0])
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -233,6 +233,7 @@ func unpackedStore(t *testing.T, dir string) string {
 	defer db.Close()
 	decoder, _ := zstd.NewReader(nil)
 	defer decoder.Close()
+	var all []byte
 	err = db.View(func(tx *bbolt.Tx) error {
 		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
 			return bucket.ForEach(func(_, value []byte) (err error) {
@@ -246,7 +247,7 @@ func unpackedStore(t *testing.T, dir string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(all)
+	return string(raw), string(all)
 }
 
 const zstdMagic = "\x28\xb5\x2f\xfd"
