@@ -23,6 +23,9 @@ const (
 	OutcomeSkipped  Outcome = "skipped"
 )
 
+// CauseUnanswered is the cause of a failed nudge that reached the Token, and had no effect.
+const CauseUnanswered Cause = "unanswered"
+
 // Action is one decision about a repair, including the decision not to act.
 type Action struct {
 	ID string `json:"id"`
@@ -32,6 +35,8 @@ type Action struct {
 	Step    Step    `json:"step"`
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason"`
+	// Cause is why it failed, where a later step depends on that.
+	Cause Cause `json:"cause,omitempty"`
 	// Actor is who decided: an instance of tokenwatch, or a person.
 	Actor string `json:"actor"`
 	Time  Time   `json:"time"`

@@ -125,6 +125,10 @@ func (r *Repairer) Notes() []string {
 	return notes
 }
 
+// Swept reports whether mint, if it is allowed, has dealt once with the Secret of
+// each Token in the report. Damage there has no finding to wait on. It never blocks.
+func (r *Repairer) Swept() bool { return r.engine == nil || r.engine.Swept() }
+
 // Nudge nudges a Token on behalf of a person, under the same guards and dry run,
 // and returns the recorded action: pending, dry-run, failed, or skipped with its
 // reason. It needs [Repairer.Run] to be running, or else returns [ErrIdle].

@@ -77,6 +77,14 @@ func (w *Waker) Consider(report *model.Report) {
 	}
 }
 
+// Notes names the missing rights, as sentences. It never blocks.
+func (w *Waker) Notes() []string {
+	if w.waker == nil {
+		return nil
+	}
+	return w.waker.Notes()
+}
+
 // Run wakes objects until ctx ends. Call it once.
 func (w *Waker) Run(ctx context.Context) {
 	if w.waker == nil {

@@ -267,5 +267,6 @@ components:
         step: {$ref: "#/components/schemas/Step"}
         outcome: {type: string, enum: [dry-run, pending, verified, failed, skipped]}
         reason: {type: string}
+        cause: {type: string, enum: [unanswered], description: "Only on a failed nudge that reached the Token, and had no effect."}
         actor: {type: string, description: The instance or the person that asked for it.}
         time: *time

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/goccy/go-yaml"
 	"github.com/spf13/pflag"
@@ -11,6 +12,7 @@ import (
 	"tokenwatch/internal/jwtwatch"
 	"tokenwatch/internal/kube"
 	"tokenwatch/internal/service"
+	"tokenwatch/model"
 	"tokenwatch/remediate"
 )
 
@@ -77,10 +79,18 @@ func (f *beyondFlags) planWakes(p *servePlan) error {
 	if p.repair.Config == nil {
 		return fmt.Errorf("--wake: %w", kube.ErrNoCluster)
 	}
+	var current atomic.Pointer[remediate.Waker] // each term as leader has its own
+	p.service.Annotators = append(p.service.Annotators, func(r *model.Report) {
+		if waker := current.Load(); waker != nil {
+			r.Notes = append(r.Notes, waker.Notes()...)
+		}
+	})
 	p.duties = append(p.duties, func(live *service.Service) (duty, error) {
 		opts := p.repair
 		opts.Journal, opts.History = live.Journal, live.Latest().Actions
-		return remediate.NewWaker(opts, f.wakes)
+		waker, err := remediate.NewWaker(opts, f.wakes)
+		current.Store(waker)
+		return waker, err
 	})
 	return nil
 }

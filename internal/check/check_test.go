@@ -1,6 +1,7 @@
 package check_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -16,6 +17,7 @@ import (
 
 	"tokenwatch/detectors"
 	"tokenwatch/internal/check"
+	"tokenwatch/internal/jwts"
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
 	"tokenwatch/remediate"
@@ -33,6 +35,8 @@ type cluster struct {
 	alive     bool
 	nudged    []string
 	evictions int
+	// jwt is what the Tokens' Secret holds.
+	jwt []byte
 }
 
 const (
@@ -54,7 +58,7 @@ func (c *cluster) token(name string) string {
 		lifetime = "soon"
 	}
 	return fmt.Sprintf(`{"apiVersion":"slinky.slurm.net/v1beta1","kind":"Token","metadata":{"namespace":"slurm","name":%q,"uid":%[1]q,"resourceVersion":"1"},
-		"spec":{"lifetime":%q,"secretRef":{"name":"jwt"}},"status":{"issuedAt":%q}}`, name, lifetime, c.issued[name].UTC().Format(time.RFC3339))
+		"spec":{"lifetime":%q,"username":"slurm","jwtKeyRef":{"name":"key","key":"SLURM_JWT"},"secretRef":{"name":"jwt"}},"status":{"issuedAt":%q}}`, name, lifetime, c.issued[name].UTC().Format(time.RFC3339))
 }
 
 func (c *cluster) answer(r *http.Request) (int, string) {
@@ -67,6 +71,14 @@ func (c *cluster) answer(r *http.Request) (int, string) {
 	switch {
 	case strings.HasSuffix(r.URL.Path, "reviews"):
 		return 201, `{"apiVersion":"authorization.k8s.io/v1","kind":"SelfSubjectAccessReview","status":{"allowed":true}}`
+	case strings.HasSuffix(r.URL.Path, "/secrets/key"):
+		return 200, secret([]byte(signingKey))
+	case strings.HasSuffix(r.URL.Path, "/secrets/jwt"):
+		var patch struct{ Data map[string][]byte }
+		if r.Method == http.MethodPatch && json.NewDecoder(r.Body).Decode(&patch) == nil {
+			c.jwt = patch.Data["SLURM_JWT"]
+		}
+		return 200, secret(c.jwt)
 	case strings.HasSuffix(r.URL.Path, "/eviction"):
 		c.evictions++
 		return 201, `{"apiVersion":"v1","kind":"Status","status":"Success"}`
@@ -88,6 +100,13 @@ func (c *cluster) answer(r *http.Request) (int, string) {
 		items = append(items, c.token(name))
 	}
 	return 200, `{"apiVersion":"slinky.slurm.net/v1beta1","kind":"TokenList","items":[` + strings.Join(items, ",") + `]}`
+}
+
+const signingKey = "signing key"
+
+func secret(value []byte) string {
+	encoded, _ := json.Marshal(value)
+	return `{"apiVersion":"v1","kind":"Secret","metadata":{"resourceVersion":"1"},"data":{"SLURM_JWT":` + string(encoded) + `}}`
 }
 
 // stalePod started a day before synctest's clock does.
@@ -181,6 +200,38 @@ func TestWaitForADeadOperatorEnds(t *testing.T) {
 		c.alive, opts.Wait = false, 3*time.Second
 		c.expect(t, opts, "late stalled, late pending", "1 repair unsettled")
 		c.expect(t, repairOn, "late stalled, late failed", "")
+	})
+}
+
+func TestMintUnderADeadOperatorDoesNotWaitForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, opts := newCluster(0, map[string]time.Duration{"api": time.Hour}), repairOn
+		c.alive, opts.Repair.Allow = false, []model.Step{model.StepMint}
+		c.jwt, _ = jwts.Mint([]byte(signingKey), "slurm", c.issued["api"], 15*time.Minute)
+		// The second run finds the JWT of the first, of which the status knows nothing.
+		for _, mint := range []string{"verified", "skipped"} {
+			began := time.Now()
+			if c.expect(t, opts, "api stalled, api failed, api "+mint, ""); time.Since(began) > 8*time.Second {
+				t.Errorf("with the mint %s, it waited %s", mint, time.Since(began))
+			}
+		}
+	})
+}
+
+func TestMintCuresADamagedSecretThoughNothingIsStalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, opts := newCluster(0, map[string]time.Duration{"api": time.Minute}), repairOn
+		c.jwt, opts.Repair.Allow = []byte("junk"), []model.Step{model.StepMint}
+		c.expect(t, check.Options{Repair: remediate.Options{Allow: opts.Repair.Allow}}, "api healthy, api dry-run", "")
+		c.expect(t, opts, "api healthy, api verified", "")
+		if _, err := jwts.Verify(c.jwt, []byte(signingKey)); err != nil {
+			t.Error(err)
+		}
+		c.expect(t, opts, "api healthy", "")
+		c.refuse = map[string]int{"/api/v1": http.StatusForbidden}
+		c.expect(t, opts, "api healthy", "not allowed to get secrets")
+		c.refuse = map[string]int{"/api/v1": http.StatusInternalServerError}
+		c.expect(t, opts, "api healthy", "before every Token's Secret was read")
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 const (
 	// reread is how often the Tokens are listed while repairs are under way.
 	reread = time.Second
-	// dryRunWait bounds a dry run, which only reads each stalled Token once more.
+	// dryRunWait bounds a dry run, which only reads.
 	dryRunWait = 10 * time.Second
 )
 
@@ -54,8 +54,9 @@ func (j *journal) takeEvents() (events []model.Event) {
 	return events
 }
 
-// repair gives each finding that is open now one climb of the ladder, and
-// returns the actions. Later stalls are left alone, so that the run ends.
+// repair gives each finding that is open now one climb of the ladder, and with
+// mint each Secret one look, and returns the actions.
+// Later stalls are left alone, so that the run ends.
 func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	if c.clock.skew() != 0 && len(c.Repair.Allow) > 0 {
 		c.Repair.Allow = nil
@@ -68,7 +69,8 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 			waiting[f.ID] = true
 		}
 	}
-	if len(waiting) == 0 || c.Repair.Mode == remediate.Off {
+	minting := slices.Contains(c.Repair.Allow, model.StepMint) && len(c.listing.Tokens) > 0
+	if len(waiting) == 0 && !minting || c.Repair.Mode == remediate.Off {
 		return nil, nil
 	}
 	j := &journal{changed: make(chan struct{}, 1)}
@@ -79,7 +81,7 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	}
 	writing, wait := c.Repair.Mode == remediate.On, dryRunWait
 	if writing {
-		if wait = c.Wait; c.Progress != nil {
+		if wait = c.Wait; c.Progress != nil && len(waiting) > 0 {
 			c.Progress("Starting " + text.Count(len(waiting), "repair") + ", and waiting for up to " + text.Duration(wait) + ".")
 		}
 	}
@@ -88,7 +90,7 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	worker.Go(func() { repairer.Run(running) })
 	ticker := time.NewTicker(reread)
 	defer ticker.Stop()
-	for len(waiting) > 0 && running.Err() == nil {
+	for (len(waiting) > 0 || !repairer.Swept()) && running.Err() == nil {
 		report.Actions = j.all() // a later step looks for the failure of an earlier one
 		repairer.Consider(only(report, waiting))
 		select {
@@ -102,10 +104,13 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 		}
 		c.strike(waiting, report, j.all())
 	}
+	c.notes = append(c.notes, repairer.Notes()...)
 	stop()
 	worker.Wait()
 
-	c.notes = append(c.notes, repairer.Notes()...)
+	if !repairer.Swept() {
+		c.notes = append(c.notes, "The wait ended before every Token's Secret was read, so a damaged one may be unseen.")
+	}
 	if len(waiting) > 0 {
 		c.notes = append(c.notes, "The wait ended with "+text.Count(len(waiting), "repair")+" unsettled. Check again, or raise --wait.")
 	}

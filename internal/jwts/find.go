@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/golang-jwt/jwt/v5"
+	"sigs.k8s.io/yaml"
 )
 
 var (
@@ -23,6 +24,12 @@ var (
 func Find(input []byte) ([]byte, error) {
 	// A JWT is ASCII, so this is all it takes to read the UTF-16 that PowerShell writes.
 	input = bytes.ReplaceAll(input, []byte{0}, nil)
+	var m manifest
+	if yaml.Unmarshal(input, &m) == nil && (m.Kind == "Secret" || len(m.Items) > 0 && m.Items[0].Kind == "Secret") {
+		if input = m.entries(); len(candidates(input))+len(candidates(lineBreak().ReplaceAll(input, nil))) == 0 {
+			return nil, fmt.Errorf("%w: no entry of the Secret holds one", ErrMalformed)
+		}
+	}
 	found := candidates(input)
 	if !slices.ContainsFunc(found, whole) {
 		if joined := candidates(lineBreak().ReplaceAll(input, nil)); len(found) == 0 || slices.ContainsFunc(joined, whole) {
@@ -39,6 +46,27 @@ func Find(input []byte) ([]byte, error) {
 		return trim(input), nil
 	}
 	return nil, fmt.Errorf("it holds %d different JWTs: give one at a time", len(found))
+}
+
+// manifest is a Secret or a list of them. Only the entries count, because
+// kubectl apply leaves a copy of an earlier JWT in an annotation.
+type manifest struct {
+	Kind       string            `json:"kind"`
+	Data       map[string]string `json:"data"`
+	StringData map[string]string `json:"stringData"`
+	Items      []manifest        `json:"items"`
+}
+
+func (m *manifest) entries() (text []byte) {
+	for _, values := range []map[string]string{m.Data, m.StringData} {
+		for _, value := range values {
+			text = append(append(text, value...), ';')
+		}
+	}
+	for i := range m.Items {
+		text = append(text, m.Items[i].entries()...)
+	}
+	return text
 }
 
 // candidates returns the distinct JWTs that stand on one line each.

@@ -135,6 +135,24 @@ func TestFindTakesWhatPeoplePaste(t *testing.T) {
 	}
 }
 
+func TestFindReadsOnlyTheEntriesOfASecret(t *testing.T) {
+	jwt, old := sign(hs256, claims, key), sign(hs256, `{"sun":"old"}`, key)
+	const applied = "kubectl.kubernetes.io/last-applied-configuration"
+	inJSON := `{"kind":"Secret","metadata":{"annotations":{"` + applied + `":"` + old + `"}},"data":{"SLURM_JWT":"VALUE"}}`
+	for name, secret := range map[string]string{
+		"YAML": "kind: Secret\nmetadata:\n  annotations:\n    " + applied + ": " + inBase64(old) + "\ndata:\n  SLURM_JWT: VALUE\n",
+		"JSON": inJSON,
+		"list": `{"kind":"List","items":[` + inJSON + `]}`,
+	} {
+		if got, err := jwts.Find([]byte(strings.Replace(secret, "VALUE", inBase64(jwt), 1))); err != nil || string(got) != jwt {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+		if _, err := jwts.Find([]byte(strings.Replace(secret, "VALUE", inBase64("junk"), 1))); err == nil || !strings.Contains(err.Error(), "no entry of the Secret") {
+			t.Errorf("%s with junk: got %v", name, err)
+		}
+	}
+}
+
 func TestHintNamesTheSlip(t *testing.T) {
 	for _, c := range []struct{ signer, given, want string }{
 		{key, key + "\n", "without its trailing newline"},

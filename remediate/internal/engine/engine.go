@@ -15,6 +15,7 @@ import (
 	"tokenwatch/internal/slinky"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
+	"tokenwatch/remediate/internal/record"
 )
 
 const (
@@ -55,12 +56,15 @@ type Engine struct {
 	beforeRead, beforeWrite guard.Chain
 	mints                   bool
 
-	rights  *guard.Rights
-	wants   wants
-	storm   guard.Storm
-	keyring keyring
+	recorder record.Recorder
+	rights   *guard.Rights
+	wants    wants
+	storm    guard.Storm
+	keyring  keyring
 	// unnamed means that some Token's key is not yet on the keyring.
 	unnamed atomic.Bool
+	// swept means that no Secret of the latest report is waiting for its first look.
+	swept atomic.Bool
 
 	group   sync.WaitGroup
 	proving chan struct{} // a slot for each question to Slurm
@@ -69,16 +73,18 @@ type Engine struct {
 	presses chan *press
 	waiting []*press // for a task that is lent
 
-	report atomic.Pointer[model.Report] // the newest, until Run takes it
-	wake   chan struct{}
-	view   atomic.Pointer[view]
-	tasks  map[model.Subject]*task
+	report   atomic.Pointer[model.Report] // the newest, until Run takes it
+	wake     chan struct{}
+	view     atomic.Pointer[view]
+	tasks    map[model.Subject]*task
+	reported bool // a report has been taken
 }
 
 // New returns an engine that carries on from opts.History.
 func New(opts Options) *Engine {
 	e := &Engine{
 		opts:       opts,
+		recorder:   record.Recorder{Actor: opts.Actor, Journal: opts.Journal, Logger: opts.Logger},
 		beforeRead: guard.BeforeRead(opts.Namespaces), beforeWrite: guard.BeforeWrite(),
 		mints:   slices.Contains(opts.Allow, model.StepMint),
 		rights:  guard.NewRights(opts.Client.Check),
@@ -111,6 +117,9 @@ func (e *Engine) Consider(report *model.Report) {
 	default:
 	}
 }
+
+// Swept reports whether mint has dealt once with the Secret of each Token in the report.
+func (e *Engine) Swept() bool { return !e.mints || e.swept.Load() }
 
 // Run works until ctx ends, and waits for its workers.
 func (e *Engine) Run(ctx context.Context) {
@@ -148,6 +157,7 @@ func (e *Engine) Run(ctx context.Context) {
 // due takes in the newest report, and returns the tasks that need a turn.
 func (e *Engine) due(now time.Time) []*task {
 	if report := e.report.Swap(nil); report != nil {
+		e.reported = true
 		var scope guard.Chain
 		if e.mints {
 			scope = e.beforeRead
@@ -173,9 +183,10 @@ func (e *Engine) due(now time.Time) []*task {
 	})
 	v := *e.view.Load()
 	var due []*task
-	unnamed := false
+	unnamed, swept := false, e.reported
 	for subject, t := range e.tasks {
 		unnamed = unnamed || e.mints && !t.named.Load() && v[subject].kept
+		swept = swept && (t.judged.Load() || !v[subject].kept)
 		switch n := v[subject]; {
 		case t.lent.Load():
 		case n.stall != nil || n.kept || t.unfinished():
@@ -188,6 +199,7 @@ func (e *Engine) due(now time.Time) []*task {
 		}
 	}
 	e.unnamed.Store(unnamed)
+	e.swept.Store(swept)
 	return due
 }
 

@@ -32,6 +32,8 @@ type keeper struct {
 	tokenRead time.Time
 	// state is "" while the Secret cannot be judged.
 	state mint.State
+	// judged means that a look has ended in a decision.
+	judged bool
 	// held is the entry that was last seen to hold this Token's JWT.
 	held slinky.SecretRef
 	// expires is that JWT's expiry, and sighted when it was first seen.
@@ -103,14 +105,17 @@ func (t *task) mintAt(d *mint.Diagnosis, n news) time.Time {
 		return time.Time{}
 	}
 	standingIn := k.minted.Equal(d.Claims.Expires) && live.IssuedAt.Before(d.Claims.IssuedAt)
-	nudgesFail := n.stall != nil && (t.stall.backoff.Failures > 0 || t.stall.barred)
 	switch {
-	case standingIn, nudgesFail:
+	case standingIn, t.nudgesFail(n):
 		return d.Overdue()
 	case n.stall != nil && !k.sighted.Before(d.Claims.Expires):
 		return k.sighted.Add(nudgeFirst)
 	}
 	return d.LastCall()
+}
+
+func (t *task) nudgesFail(n news) bool {
+	return n.stall != nil && (t.stall.backoff.Failures > 0 || t.stall.barred)
 }
 
 // pause is the time to the next routine look.

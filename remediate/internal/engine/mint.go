@@ -12,6 +12,7 @@ import (
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
 	"tokenwatch/remediate/internal/mint"
+	"tokenwatch/remediate/internal/record"
 )
 
 const (
@@ -44,6 +45,8 @@ func (t *task) keep(ctx context.Context, n news) {
 		}
 		if at := t.mintAt(&d, n); time.Now().Before(at) {
 			t.dropMint("The Secret got a good JWT before anything was written.")
+			t.noteGood(n, &d)
+			k.judged = true
 			k.lookBy(at)
 			return
 		}
@@ -53,6 +56,17 @@ func (t *task) keep(ctx context.Context, n news) {
 	}
 	k.lookBy(time.Now().Add(retrySoon))
 }
+
+// noteGood says why a failed nudge is not followed by a mint. The status lags,
+// so it also tells the report when the JWT really expires.
+func (t *task) noteGood(n news, d *mint.Diagnosis) {
+	if now := time.Now(); t.nudgesFail(n) && d.State == mint.Signed && now.Before(d.Due()) && !t.keeper.minted.Equal(d.Claims.Expires) {
+		reason := fmt.Sprintf("The Secret holds a good JWT that lasts until %s, so none is minted before %s.", model.At(d.Claims.Expires), model.At(d.Due()))
+		t.recordOnce(mintFor(n.stall), "good", model.OutcomeSkipped, reason, t.jwtEvent(d.Claims, now))
+	}
+}
+
+func mintFor(f *model.Finding) occasion { return occasion{model.StepMint, f.ID, "mint " + f.ID} }
 
 func (k *keeper) lookBy(at time.Time) {
 	if at.Before(k.next) {
@@ -70,19 +84,22 @@ func (t *task) cannotLook(ctx context.Context, n news, err error) {
 	_, denied := errors.AsType[kube.Denied](err)
 	switch {
 	case errors.Is(err, errHandsOff):
+		k.judged = true
 		return
 	case errors.Is(err, kube.ErrGone), errors.Is(err, kube.ErrUnreadable):
 		t.named.Store(true)
+		k.judged = true
 		k.tokenRead, k.next = time.Time{}, time.Now().Add(maxRecheck)
 		return
 	case denied:
 		t.named.Store(true)
+		k.judged = true
 		k.next = time.Now().Add(guard.RecheckRights)
 	case n.stall != nil || time.Until(k.expires) < 2*lookEvery:
 		k.lookBy(time.Now().Add(retrySoon))
 	}
 	if n.stall != nil {
-		t.recordOnce(occasion{model.StepMint, n.stall.ID, "mint " + n.stall.ID}, "unread", model.OutcomeSkipped,
+		t.recordOnce(mintFor(n.stall), "unread", model.OutcomeSkipped,
 			"Nothing is minted until the Token, its key and its Secret can be read: "+err.Error()+".")
 	}
 }
@@ -96,6 +113,7 @@ func (t *task) tryMint(ctx context.Context, n news, d *mint.Diagnosis, denied er
 		k.lookBy(time.Now().Add(retrySoon)) // it may be the key of a Token that is yet to be read
 		return false
 	}
+	defer func() { k.judged = k.judged || !conflict }()
 	why, obstacle := "obstacle", d.Obstacle(t.engine.keyring.isKey(d.Secret.SecretRef), heldJWT)
 	if obstacle == "" && denied != nil {
 		why, obstacle = "right", fmt.Sprintf("A new JWT would cure it, but tokenwatch is %v.", denied)
@@ -141,6 +159,7 @@ func (t *task) mint(ctx context.Context, n news, d *mint.Diagnosis, problem stri
 	}
 	k.state, k.minted, k.backoff = mint.Signed, after.Claims.Expires, guard.Backoff{Until: now.Add(time.Second)}
 	k.lookBy(after.Overdue())
+	t.overtake()
 	reason := fmt.Sprintf("%s Minted one that lasts until %s, and read it back.", problem, model.At(after.Claims.Expires))
 	if d.State != mint.Signed {
 		reason += k.noteCure(now)
@@ -218,7 +237,7 @@ func (t *task) nudgeAfterMint(ctx context.Context, action model.Action) (err err
 
 func (t *task) jwtEvent(claims jwts.Claims, at time.Time) model.Event {
 	return model.Event{
-		Kind: model.EventJWT, Subject: t.subject, Time: at.UTC(), Origin: model.Origin{Source: source},
+		Kind: model.EventJWT, Subject: t.subject, Time: at.UTC(), Origin: model.Origin{Source: record.Source},
 		From: claims.IssuedAt, Expires: claims.Expires, Text: "Its Secret holds a JWT with the expiry " + model.At(claims.Expires).String(),
 	}
 }

@@ -273,9 +273,12 @@ func TestTheCauseChoosesTheStep(t *testing.T) {
 		writes  int
 		want    string
 	}{
-		{model.KindErrorLoop, model.CauseKeyReplaced, true, 0, "--allow mint"},
+		{model.KindErrorLoop, model.CauseKeyReplaced, true, 1, "woke"},
+		{model.KindErrorLoop, model.CauseSecretJunk, true, 1, "woke"},
+		{model.KindErrorLoop, model.CauseKeyReplaced, false, 0, "--allow mint"},
 		{model.KindErrorLoop, model.CauseSecretJunk, false, 0, "--allow mint"},
-		{model.KindStalledRefresh, model.CauseKeyMissing, true, 0, "Restore it"},
+		{model.KindStalledRefresh, model.CauseKeyMissing, true, 1, "woke"},
+		{model.KindErrorLoop, model.CauseKeyMissing, false, 0, "Restore it"},
 		{model.KindErrorLoop, model.CauseUnknown, true, 1, "woke"},
 		{model.KindTokenExpired, "", true, 1, "woke"},
 		{model.KindTokenExpired, "", false, 0, "shows no stall"},

@@ -11,6 +11,7 @@ import (
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
 	"tokenwatch/remediate/internal/mint"
+	"tokenwatch/remediate/internal/record"
 )
 
 func nudgeFor(f *model.Finding) occasion { return occasion{model.StepNudge, f.ID, f.ID} }
@@ -31,8 +32,7 @@ func (t *task) repair(ctx context.Context, f *model.Finding) (conflict bool) {
 	if !ok || t.rehearse(nudgeFor(f), "The live Token confirms the stall. With --remediate on, it would be nudged.") || t.barred(ctx, f) {
 		return false
 	}
-	event := model.Event{Kind: model.EventNudged, Subject: t.subject, Time: time.Now().UTC(), Origin: model.Origin{Source: source}}
-	if !t.declare(ctx, &t.intent, nudgeFor(f), "The live Token confirms the stall. Waiting for the operator to react.", event) {
+	if !t.declare(ctx, &t.intent, nudgeFor(f), "The live Token confirms the stall. Waiting for the operator to react.", record.Nudged(t.subject)) {
 		t.lookAgain(retrySoon)
 		return false
 	}
@@ -99,12 +99,17 @@ func (t *task) admit(ctx context.Context, f *model.Finding) (slinky.Token, bool)
 			t.skip(f, objection.Guard, objection.Reason)
 		}
 		t.lookAgain(max(live.Lifetime/10, retrySoon))
+		// A finding that is false now may hide the one for the next stall.
+		if overdue := time.Until(live.RefreshDue().Add(model.Grace(live.Lifetime))); overdue > 0 {
+			t.lookAgain(overdue)
+		}
 	}
 	return live, false
 }
 
-// curable objects to a nudge where the operator would only fail again. The
-// Secret itself, if it was read, outranks what a log says of it.
+// curable objects to a nudge where the Secret shows that the operator would only
+// fail again. A log may be forged or stale, so it never holds back a nudge that
+// the live Token calls for: it only gives a skip a better reason.
 func (t *task) curable(c guard.Case) *guard.Objection {
 	switch t.keeper.state {
 	case mint.Signed, mint.Missing:
@@ -112,20 +117,32 @@ func (t *task) curable(c guard.Case) *guard.Objection {
 	case mint.Junk, mint.OtherKey, mint.NoKey:
 		return &guard.Objection{Guard: "secret", Reason: "A nudge does not help while the Token's Secret or key is unusable. The step mint deals with that."}
 	}
+	if cure := t.loggedCure(c.Finding); cure != "" && !guard.Stalled(c) {
+		return &guard.Objection{Guard: "cause", Reason: "No refresh is overdue, so the Token is not nudged. " + cure}
+	}
+	return nil
+}
+
+// loggedCure says what the log blames and what cures that. It returns "" if the
+// log blames nothing, or if the Secret was read, which outranks it.
+func (t *task) loggedCure(f *model.Finding) string {
+	if f == nil || t.keeper.state != "" {
+		return ""
+	}
 	cure := "Run tokenwatch with --allow mint"
 	if t.engine.mints {
 		cure = "Let tokenwatch read the key and the Secret"
 	}
-	cure = " A nudge does not help. " + cure + ", or delete the Token's Secret and then change any annotation on the Token."
-	switch c.Finding.Cause {
+	cure += ", or delete the Token's Secret and then change any annotation on the Token."
+	switch f.Cause {
 	case model.CauseKeyReplaced:
-		return &guard.Objection{Guard: "cause", Reason: "The operator rejects the Token's JWT, because the signing key was replaced." + cure}
+		return "By the operator's log, the signing key was replaced. " + cure
 	case model.CauseSecretJunk:
-		return &guard.Objection{Guard: "cause", Reason: "The Token's Secret holds something that is not a JWT." + cure}
+		return "By the operator's log, the Token's Secret holds something that is not a JWT. " + cure
 	case model.CauseKeyMissing:
-		return &guard.Objection{Guard: "cause", Reason: "The signing key is missing, so neither a nudge nor mint helps. Restore it, then change any annotation on the Token."}
+		return "By the operator's log, the signing key is missing, which mint cannot cure. Restore it, then change any annotation on the Token."
 	}
-	return nil
+	return ""
 }
 
 // barred runs the guards that stop all nudges, and records why. Mint then stops waiting for one.

@@ -8,6 +8,7 @@ import (
 	"tokenwatch/internal/slinky"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
+	"tokenwatch/remediate/internal/record"
 )
 
 const (
@@ -26,6 +27,7 @@ type task struct {
 	subject model.Subject
 	lent    atomic.Bool // a worker has it, and the scheduler keeps off
 	named   atomic.Bool // its key is on the keyring, or it has none to be had
+	judged  atomic.Bool // its Secret was looked at, and what came of that is recorded
 	active  time.Time   // when it last had anything to do
 
 	seen gist      // the news at the last turn
@@ -34,7 +36,7 @@ type task struct {
 	intent   *model.Action       // a nudge that is recorded, but not yet written
 	attempts []attempt           // written, but not yet verified
 	proofs   []chan model.Action // verified, but Slurm has yet to answer
-	outbox   []entry             // decided, but not yet recorded
+	outbox   record.Outbox       // decided, but not yet recorded
 	recorded []string            // the ids of the latest skips and dry runs
 
 	mintIntent *model.Action
@@ -82,7 +84,11 @@ func (t *task) turn(ctx context.Context, n news) {
 	}
 	t.seen, t.next = n.gist(), time.Now().Add(maxRecheck)
 	t.stall.stormed = t.stall.stormed && t.engine.storm.Reason() != ""
-	defer t.flush(ctx)
+	defer func() {
+		if t.flush(ctx) && t.keeper.judged {
+			t.judged.Store(true)
+		}
+	}()
 
 	if n.stall != nil {
 		t.begin(n.stall)
@@ -104,7 +110,7 @@ func (t *task) turn(ctx context.Context, n news) {
 	t.presses = nil
 	switch {
 	case n.stall == nil, t.awaits(n.stall.ID):
-	case t.engine.opts.DryRun && t.hasRecorded(onceID(n.stall.ID, dryRun)):
+	case t.engine.opts.DryRun && t.hasRecorded(record.ID(n.stall.ID, dryRun)):
 	case t.stall.backoff.Holds(time.Now()):
 		t.lookAgain(time.Until(t.stall.backoff.Until))
 	case !t.repairDespiteConflicts(ctx, n.stall):

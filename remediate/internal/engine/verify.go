@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,11 +35,21 @@ type attempt struct {
 	before *model.Token
 	// since is when this run began to wait.
 	since time.Time
+	// overtaken means that a mint could not wait for it. The later expiry earns it no more patience.
+	overtaken bool
 }
 
 func (t *task) await(action model.Action, before *model.Token) {
-	t.attempts = append(t.attempts, attempt{action, before, time.Now()})
+	t.attempts = append(t.attempts, attempt{action: action, before: before, since: time.Now()})
 	t.lookAgain(0)
+}
+
+// overtake cuts short the wait for the nudges that a mint has followed.
+func (t *task) overtake() {
+	for i := range t.attempts {
+		t.attempts[i].overtaken = true
+		t.lookAgain(time.Until(t.attempts[i].deadline(nil)))
+	}
 }
 
 func (t *task) awaits(finding string) bool {
@@ -54,12 +65,16 @@ func (t *task) verify(ctx context.Context, n news) {
 			t.lookAgain(min(time.Since(a.since), maxPoll, time.Until(a.deadline(n.stall))))
 			return false
 		}
+		unanswered := outcome == model.OutcomeFailed && err == nil && a.before != nil
+		if unanswered {
+			a.action.Cause = model.CauseUnanswered
+		}
 		if outcome == model.OutcomeVerified {
 			t.confirm(ctx, a.action, reason, live)
 		} else {
 			t.settle(a.action, outcome, reason)
 		}
-		if unanswered := outcome == model.OutcomeFailed && err == nil && a.before != nil; unanswered || outcome == model.OutcomeVerified {
+		if unanswered || outcome == model.OutcomeVerified {
 			t.engine.storm.Count(t.subject, !unanswered, time.Now())
 		}
 		switch {
@@ -94,7 +109,8 @@ func (t *task) judge(ctx context.Context, a attempt, n news, live slinky.Token, 
 		return model.OutcomeFailed, interrupted, 0
 	}
 	waited := text.Duration(now.Sub(a.since).Truncate(time.Second))
-	return model.OutcomeFailed, "The operator did not react within " + waited + ". Check that it is running, and read its log for errors." + t.engine.mintHint(), 0
+	advice := cmp.Or(t.loggedCure(n.stall), "Check that it is running, and read its log for errors."+t.engine.mintHint())
+	return model.OutcomeFailed, "The operator did not react within " + waited + ". " + advice, 0
 }
 
 // moved reports whether issuedAt has moved since the write.
@@ -111,6 +127,9 @@ func (a attempt) moved(live model.Token, stall *model.Finding, now time.Time) bo
 
 // deadline is when the attempt has failed. The stall may be nil.
 func (a attempt) deadline(stall *model.Finding) time.Time {
+	if a.overtaken {
+		return a.since.Add(minPatience)
+	}
 	patience := a.action.Time.Add(maxPatience).Sub(a.since)
 	if stall != nil && !stall.ExpiresEarliest.IsZero() {
 		patience = min(patience, stall.ExpiresEarliest.Add(-headroom).Sub(a.since))

@@ -2,18 +2,15 @@ package evict
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"log/slog"
 	"maps"
 	"strings"
 	"time"
 
 	"tokenwatch/internal/kube"
-	"tokenwatch/internal/text"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
+	"tokenwatch/remediate/internal/record"
 )
 
 const (
@@ -33,32 +30,24 @@ type eviction struct {
 	refusals int
 }
 
-func key(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return hex.EncodeToString(sum[:8])
-}
-
-func workloadKey(pod kube.Pod) string { return key(pod.Namespace, pod.Workload) }
-func podKey(pod kube.Pod) string      { return key(pod.UID) }
+func workloadKey(pod kube.Pod) string { return record.ID(pod.Namespace, pod.Workload) }
+func podKey(pod kube.Pod) string      { return record.ID(pod.UID) }
 
 // book keeps the record of decisions.
 type book struct {
-	actor  string
-	store  func(context.Context, model.Action, ...model.Event) error
-	logger *slog.Logger
+	record.Recorder
 
 	evictions map[string]*eviction
 	// said has the finding of each skip and dry run, by the action's ID.
 	said map[string]string
 	// evictedFor has the findings whose pods we evicted.
 	evictedFor map[string]bool
-	// outbox is decided, but not yet recorded.
-	outbox []model.Action
+	outbox     record.Outbox
 }
 
 func newBook(opts Options) *book {
 	b := &book{
-		actor: opts.Actor, store: opts.Journal, logger: opts.Logger,
+		Recorder:  record.Recorder{Actor: opts.Actor, Journal: opts.Journal, Logger: opts.Logger},
 		evictions: map[string]*eviction{}, said: map[string]string{}, evictedFor: map[string]bool{},
 	}
 	for _, a := range opts.History {
@@ -96,10 +85,7 @@ func (b *book) forget(ongoing map[string]*model.Finding) {
 }
 
 func (b *book) action(id string, step model.Step, f *model.Finding, outcome model.Outcome, reason string) model.Action {
-	return model.Action{
-		ID: id, Finding: f.ID, Subject: f.Subject, Step: step,
-		Outcome: outcome, Reason: text.Mask(reason), Actor: b.actor, Time: model.At(time.Now()),
-	}
+	return record.With(b.Action(id, step, f.Subject, f.ID), outcome, reason)
 }
 
 // skip records an objection, unless the finding only lingers after our own eviction.
@@ -111,9 +97,9 @@ func (b *book) skip(step model.Step, f *model.Finding, objection *guard.Objectio
 
 // once records a decision, unless this stage has made one about the finding before.
 func (b *book) once(step model.Step, f *model.Finding, stage string, outcome model.Outcome, reason string) {
-	if id := key(f.ID, string(step), stage); b.said[id] == "" {
+	if id := record.ID(f.ID, string(step), stage); b.said[id] == "" {
 		b.said[id] = f.ID
-		b.outbox = append(b.outbox, b.action(id, step, f, outcome, reason))
+		b.outbox.Add(b.action(id, step, f, outcome, reason))
 	}
 }
 
@@ -135,7 +121,7 @@ func (b *book) intend(step model.Step, f *model.Finding, t target) (intent model
 
 // declare makes the intent durable, and reports whether it is.
 func (b *book) declare(ctx context.Context, intent model.Action) bool {
-	if !b.flush(ctx) || !b.journal(ctx, intent) {
+	if !b.flush(ctx) || !b.Write(ctx, intent) {
 		return false
 	}
 	b.remember(intent)
@@ -150,30 +136,10 @@ func (b *book) withdraw(intent model.Action, reason string) {
 }
 
 func (b *book) settle(ev *eviction, outcome model.Outcome, reason string) {
-	a := ev.Action
-	a.Outcome, a.Reason = outcome, text.Mask(reason)
+	a := record.With(ev.Action, outcome, reason)
 	b.remember(a)
-	b.outbox = append(b.outbox, a)
+	b.outbox.Add(a)
 }
 
 // flush records what is queued, and reports whether that is all done.
-func (b *book) flush(ctx context.Context) bool {
-	for len(b.outbox) > 0 && b.journal(ctx, b.outbox[0]) {
-		b.outbox = b.outbox[1:]
-	}
-	return len(b.outbox) == 0
-}
-
-func (b *book) journal(ctx context.Context, a model.Action) bool {
-	// The service tells of a failing store.
-	if b.store(ctx, a) != nil {
-		return false
-	}
-	level := slog.LevelInfo
-	if a.Outcome == model.OutcomeFailed {
-		level = slog.LevelWarn
-	}
-	b.logger.Log(ctx, level, "action", "cluster", a.Subject.Cluster, "namespace", a.Subject.Namespace, "name", a.Subject.Name,
-		"id", a.ID, "finding", a.Finding, "step", a.Step, "outcome", a.Outcome, "reason", a.Reason, "actor", a.Actor)
-	return true
-}
+func (b *book) flush(ctx context.Context) bool { return b.outbox.Flush(ctx, b.Write) }

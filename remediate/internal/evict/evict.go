@@ -13,12 +13,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/internal/slinky"
 	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
 )
 
 const (
@@ -64,7 +66,7 @@ type Options struct {
 type Evictor struct {
 	opts   Options
 	report atomic.Pointer[model.Report]
-	notes  atomic.Pointer[[]string]
+	survey guard.Survey
 
 	// The rest belongs to Run.
 	book   *book
@@ -97,12 +99,12 @@ func (e *Evictor) Consider(report *model.Report) { e.report.Store(report) }
 func (e *Evictor) Run(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	var checked time.Time
+	if !e.opts.DryRun { // even a review is a write
+		var surveying sync.WaitGroup
+		defer surveying.Wait()
+		surveying.Go(func() { e.survey.Run(ctx, e.needs(), e.opts.Client.Check, e.opts.Logger) })
+	}
 	for ctx.Err() == nil {
-		if time.Since(checked) >= recheckRights {
-			e.checkRights(ctx)
-			checked = time.Now()
-		}
 		if report := e.report.Load(); report != nil && e.book.flush(ctx) {
 			e.round(ctx, report)
 		}

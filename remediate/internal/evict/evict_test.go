@@ -9,7 +9,7 @@ import (
 	"tokenwatch/model"
 )
 
-const ignored = "The operator did not react within 4s."
+const ignored = model.CauseUnanswered
 
 // always gives one call a lasting fault.
 func always(call string, f fault) func(string) fault {
@@ -88,7 +88,7 @@ func TestTheOperatorIsLeftAloneWithAReason(t *testing.T) {
 func TestNothingShortOfIgnoredNudgesSuggestsAHang(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"one nudge":      func(w *world) { w.hang(ignored, 1) },
-		"failed writes":  func(w *world) { w.hang("The write failed: no answer.", 5) },
+		"failed writes":  func(w *world) { w.hang("", 5) },
 		"issuedAt moved": func(w *world) { w.hang(ignored, 5); w.token.IssuedAt = time.Now().Add(time.Second) },
 		"not allowed":    func(w *world) { w.hang(ignored, 5); w.opts.Allow = w.opts.Allow[:1] },
 	} {
@@ -184,7 +184,7 @@ func TestAFailedRequestIsJudgedByThePods(t *testing.T) {
 	}
 }
 
-func TestADryRunEvictsNothingAndNotesNameMissingRights(t *testing.T) {
+func TestADryRunEvictsAndReviewsNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.deploy("web", 1)
 		w.opts.DryRun, w.denied = true, true
@@ -192,6 +192,17 @@ func TestADryRunEvictsNothingAndNotesNameMissingRights(t *testing.T) {
 		w.pass(time.Hour)
 		w.expectEvicted("")
 		w.expect(model.OutcomeDryRun, "would be evicted")
+		if w.reviews != 0 {
+			t.Errorf("it asked for %d access reviews", w.reviews)
+		}
+	})
+}
+
+func TestNotesNameMissingRights(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.denied = true
+		w.start()
+		w.pass(time.Second)
 		if notes := w.evictor.Notes(); len(notes) != 2 || !strings.Contains(notes[0], "restart-operator is off in namespace slinky: not allowed to create pods/eviction") {
 			t.Errorf("the notes are %q", notes)
 		}

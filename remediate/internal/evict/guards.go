@@ -96,10 +96,15 @@ func (p *pass) atStrength(ctx context.Context, pod kube.Pod) *guard.Objection {
 }
 
 func (p *pass) permitted(ctx context.Context, pod kube.Pod) *guard.Objection {
+	if p.opts.DryRun { // even a review is a write
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	right := kube.EvictPods(pod.Namespace)
 	right.Name = pod.Name
 	// Any other error says nothing, and the eviction itself will tell.
-	if errors.As(p.check(ctx, right), &kube.Denied{}) && !p.opts.DryRun {
+	if errors.As(p.opts.Client.Check(ctx, right), &kube.Denied{}) {
 		return object("rights", "Pod %s was not evicted: %v.", pod, kube.Denied{Right: kube.EvictPods(pod.Namespace)})
 	}
 	return nil

@@ -18,8 +18,6 @@ const (
 	// An operator is hung once it has ignored minIgnored nudges, the first at least minSilence ago.
 	minIgnored = 2
 	minSilence = 10 * time.Second
-	// ignoredReason is in the reason of a nudge that was written, and had no effect.
-	ignoredReason = "did not react"
 )
 
 // hang is the report's case that the operator is hung.
@@ -50,7 +48,7 @@ func (e *Evictor) suspectHang(report *model.Report, ongoing map[string]*model.Fi
 	for i := range report.Actions {
 		a := &report.Actions[i]
 		f := ongoing[a.Finding]
-		if f == nil || a.Step != model.StepNudge || a.Outcome != model.OutcomeFailed || !strings.Contains(a.Reason, ignoredReason) || !a.Time.After(alive) {
+		if f == nil || a.Step != model.StepNudge || a.Cause != model.CauseUnanswered || !a.Time.After(alive) {
 			continue
 		}
 		h.ignored = append(h.ignored, a.Time.Time)

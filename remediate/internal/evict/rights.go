@@ -1,28 +1,18 @@
 package evict
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
 )
 
-const recheckRights = time.Minute
-
 // Notes names the rights that the allowed steps lack. It never blocks.
-func (e *Evictor) Notes() []string {
-	if notes := e.notes.Load(); notes != nil {
-		return *notes
-	}
-	return nil
-}
+func (e *Evictor) Notes() []string { return e.survey.Notes() }
 
-// checkRights only informs. Each eviction checks again, in its own namespace.
-func (e *Evictor) checkRights(ctx context.Context) {
+// needs only inform. Each eviction checks again, in its own namespace.
+func (e *Evictor) needs() (needs []guard.Need) {
 	var sites []site
 	if e.allows(model.StepRestartOperator) {
 		sites = append(sites, site{model.StepRestartOperator, e.opts.Operator.Namespace})
@@ -35,31 +25,12 @@ func (e *Evictor) checkRights(ctx context.Context) {
 			sites = append(sites, site{model.StepRestartConsumer, ""})
 		}
 	}
-	var notes []string
 	for _, at := range sites {
-		where := "is off in namespace " + at.namespace
+		loss := fmt.Sprintf("The step %s is off in namespace %s", at.step, at.namespace)
 		if at.namespace == "" {
-			where = "is off wherever no Role allows it"
+			loss = fmt.Sprintf("The step %s is off wherever no Role allows it", at.step)
 		}
-		for _, right := range []kube.Right{kube.ListPods(at.namespace), kube.EvictPods(at.namespace)} {
-			switch err := e.check(ctx, right); {
-			case errors.As(err, &kube.Denied{}):
-				notes = append(notes, fmt.Sprintf("The step %s %s: %v.", at.step, where, err))
-			case err != nil:
-				return // The Token watch tells of a failing API server.
-			}
-		}
+		needs = append(needs, guard.Need{Right: kube.ListPods(at.namespace), Loss: loss}, guard.Need{Right: kube.EvictPods(at.namespace), Loss: loss})
 	}
-	for _, note := range notes {
-		if !slices.Contains(e.Notes(), note) {
-			e.opts.Logger.Warn(note)
-		}
-	}
-	e.notes.Store(&notes)
-}
-
-func (e *Evictor) check(ctx context.Context, right kube.Right) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return e.opts.Client.Check(ctx, right)
+	return needs
 }

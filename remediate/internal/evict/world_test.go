@@ -40,6 +40,8 @@ const (
 // world is a cluster with one Token, its controllers and kubelet, and our
 // service's store. It fails the test for any eviction that breaks a promise.
 type world struct {
+	reviews int
+
 	t    *testing.T
 	opts Options
 	stop func()
@@ -154,14 +156,14 @@ func (w *world) pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// hang stalls the Token, and records nudges that failed for this reason.
-func (w *world) hang(reason string, nudges int) {
+// hang stalls the Token, and records nudges that failed for this cause.
+func (w *world) hang(cause model.Cause, nudges int) {
 	w.hung, w.token.IssuedAt = true, time.Now().Add(-time.Hour)
 	stall := model.Finding{ID: "stall", Kind: model.KindStalledRefresh, Subject: w.token.Subject(""), Ongoing: true, Start: model.At(w.token.RefreshDue())}
 	w.findings = []model.Finding{stall}
 	for range nudges {
 		w.actions = append(w.actions, model.Action{
-			ID: fmt.Sprint("nudge", len(w.actions)), Finding: stall.ID, Step: model.StepNudge, Outcome: model.OutcomeFailed, Reason: reason, Time: model.At(time.Now()),
+			ID: fmt.Sprint("nudge", len(w.actions)), Finding: stall.ID, Step: model.StepNudge, Outcome: model.OutcomeFailed, Cause: cause, Time: model.At(time.Now()),
 		})
 	}
 }
@@ -194,7 +196,7 @@ func (w *world) Replicas(_ context.Context, pod kube.Pod) (int, error) {
 }
 
 func (w *world) Check(_ context.Context, right kube.Right) error {
-	denied, err := call(w, "check", func() bool { return w.denied && right.Verb == "create" })
+	denied, err := call(w, "check", func() bool { w.reviews++; return w.denied && right.Verb == "create" })
 	if denied {
 		return kube.Denied{Right: right}
 	}

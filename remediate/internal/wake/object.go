@@ -10,6 +10,7 @@ import (
 	"tokenwatch/internal/kube"
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
+	"tokenwatch/remediate/internal/record"
 )
 
 // maxConflicts is how often one intent is read and decided again.
@@ -73,7 +74,7 @@ func (o *object) verify(ctx context.Context) {
 	default:
 		return
 	}
-	if !o.waker.journal(ctx, *a) {
+	if !o.waker.recorder.Write(ctx, *a) {
 		return
 	}
 	if o.pending = nil; a.Outcome == model.OutcomeFailed {
@@ -93,7 +94,7 @@ func (o *object) turn(ctx context.Context, f *model.Finding) {
 		o.recordOnce(ctx, f, objection.Guard, model.OutcomeSkipped, objection.Reason)
 		return
 	}
-	if w.opts.DryRun && o.recorded[onceID(f.ID, string(model.OutcomeDryRun))] || !w.reads.TryAccept() {
+	if w.opts.DryRun && o.recorded[record.ID(f.ID, string(model.OutcomeDryRun))] || !w.reads.TryAccept() {
 		return
 	}
 	o.nextLook = time.Now().Add(lookAgain)
@@ -110,16 +111,24 @@ func (o *object) turn(ctx context.Context, f *model.Finding) {
 	}
 }
 
+func (o *object) action(id string, f *model.Finding, outcome model.Outcome, reason string) model.Action {
+	return record.With(o.waker.recorder.Action(id, model.StepNudge, f.Subject, f.ID), outcome, reason)
+}
+
+func (o *object) recordOnce(ctx context.Context, f *model.Finding, why string, outcome model.Outcome, reason string) {
+	if id := record.ID(f.ID, why); !o.recorded[id] {
+		o.recorded[id] = o.waker.recorder.Write(ctx, o.action(id, f, outcome, reason))
+	}
+}
+
 func (o *object) write(ctx context.Context, f *model.Finding, live kube.Object) {
-	intent := o.waker.action(onceID(f.ID, rand.Text()), f, model.OutcomePending, "Setting the annotation "+o.target.Annotation+", and waiting for a reconcile.")
-	// The event keeps the reconcile that we cause from withdrawing the stall.
-	announcement := model.Event{Kind: model.EventNudged, Subject: f.Subject, Time: time.Now().UTC(), Origin: model.Origin{Source: "tokenwatch"}}
-	if !o.waker.journal(ctx, intent, announcement) {
+	intent := o.action(record.ID(f.ID, rand.Text()), f, model.OutcomePending, "Setting the annotation "+o.target.Annotation+", and waiting for a reconcile.")
+	if !o.waker.recorder.Write(ctx, intent, record.Nudged(f.Subject)) {
 		return
 	}
 	o.pending, o.written, o.before = &intent, time.Now(), o.reconciled
 	if outcome, reason := o.annotate(ctx, f.Subject, live); outcome != model.OutcomePending && ctx.Err() == nil {
-		intent.Outcome, intent.Reason = outcome, text.Mask(reason)
+		intent = record.With(intent, outcome, reason)
 		o.verify(ctx)
 	}
 }

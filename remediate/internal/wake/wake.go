@@ -6,9 +6,11 @@ package wake
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
+	"tokenwatch/remediate/internal/guard"
+	"tokenwatch/remediate/internal/record"
 )
 
 const (
@@ -57,6 +61,8 @@ type Options struct {
 // Waker wakes the late objects of one cluster, one at a time.
 type Waker struct {
 	opts          Options
+	recorder      record.Recorder
+	survey        guard.Survey
 	report        atomic.Pointer[model.Report]
 	objects       map[model.Subject]*object
 	reads, writes flowcontrol.PassiveRateLimiter
@@ -66,8 +72,9 @@ type Waker struct {
 func New(opts Options) *Waker {
 	w := &Waker{
 		opts: opts, objects: map[model.Subject]*object{},
-		reads:  flowcontrol.NewTokenBucketPassiveRateLimiter(readsPerSecond, 2*readsPerSecond),
-		writes: flowcontrol.NewTokenBucketPassiveRateLimiter(writesPerMinute/60.0, writesPerMinute),
+		recorder: record.Recorder{Actor: opts.Actor, Journal: opts.Journal, Logger: opts.Logger},
+		reads:    flowcontrol.NewTokenBucketPassiveRateLimiter(readsPerSecond, 2*readsPerSecond),
+		writes:   flowcontrol.NewTokenBucketPassiveRateLimiter(writesPerMinute/60.0, writesPerMinute),
 	}
 	for _, action := range opts.History {
 		if o := w.object(action.Subject); o != nil {
@@ -84,7 +91,9 @@ func (w *Waker) Consider(report *model.Report) { w.report.Store(report) }
 // Run works until ctx ends.
 func (w *Waker) Run(ctx context.Context) {
 	if !w.opts.DryRun { // even a review is a write
-		w.checkRights(ctx)
+		var surveying sync.WaitGroup
+		defer surveying.Wait()
+		surveying.Go(func() { w.survey.Run(ctx, w.needs(), w.opts.Client.Check, w.opts.Logger) })
 	}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -100,29 +109,26 @@ func (w *Waker) Run(ctx context.Context) {
 	}
 }
 
-// checkRights only tells: a right may be granted later, or for single objects.
-func (w *Waker) checkRights(ctx context.Context) {
+// Notes names the rights that are missing. It never blocks.
+func (w *Waker) Notes() []string { return w.survey.Notes() }
+
+func (w *Waker) needs() (needs []guard.Need) {
 	namespaces := w.opts.Namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{""}
 	}
-	for controller, target := range w.opts.Targets {
+	for _, controller := range slices.Sorted(maps.Keys(w.opts.Targets)) {
+		resource := w.opts.Targets[controller].Resource
 		for _, namespace := range namespaces {
 			for _, verb := range []string{"get", "patch"} {
-				call, cancel := context.WithTimeout(ctx, callTimeout)
-				err := w.opts.Client.Check(call, kube.Right{Verb: verb, Group: target.Resource.Group, Resource: target.Resource.Resource, Namespace: namespace})
-				cancel()
-				if _, denied := errors.AsType[kube.Denied](err); denied {
-					w.opts.Logger.Warn("a right to wake objects is missing", "controller", controller, "error", err.Error())
-				} else if err != nil {
-					if ctx.Err() == nil {
-						w.opts.Logger.Warn("cannot check the rights to wake objects", "error", err.Error())
-					}
-					return
-				}
+				needs = append(needs, guard.Need{
+					Right: kube.Right{Verb: verb, Group: resource.Group, Resource: resource.Resource, Namespace: namespace},
+					Loss:  "For the controller " + controller + ", a right to wake objects is missing",
+				})
 			}
 		}
 	}
+	return needs
 }
 
 func (w *Waker) round(ctx context.Context, report *model.Report) {

@@ -231,6 +231,14 @@ func TestAMissingRightIsNamedAtTheStart(t *testing.T) {
 		if want := "{apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories], verbs: [patch]}"; !strings.Contains(w.log.String(), want) {
 			t.Errorf("the log is %q", &w.log)
 		}
+		time.Sleep(time.Hour)
+		synctest.Wait()
+		if notes := w.Notes(); len(notes) != 1 || !strings.Contains(notes[0], "verbs: [patch]") || strings.Count(w.log.String(), "\n") != 1 {
+			t.Errorf("the notes are %q, and the log is %q", notes, &w.log)
+		}
+		if w.stop(); w.Notes() != nil {
+			t.Errorf("a waker that has stopped still notes %q", w.Notes())
+		}
 	})
 }
 
