@@ -32,6 +32,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Read a cluster's Tokens once, print their state, and repair them if asked",
 		Long: `Finds the cluster as kubectl does, reads its Tokens and prints one table, worst
 first. It needs nothing deployed, and writes nothing without --remediate on.
+--fail-on counts a Token whose repair is paused too, as its JWT still expires.
 
 Installed or linked as kubectl-tokenwatch, this is "kubectl tokenwatch".`,
 		Example: `  tokenwatch check
