@@ -1,0 +1,117 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"debug/buildinfo"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	cdx "github.com/CycloneDX/cyclonedx-go"
+
+	"tokenwatch/e2e/internal/rig"
+	"tokenwatch/internal/release"
+	"tokenwatch/model"
+)
+
+// outputIn runs a program in dir, and returns what it printed.
+func outputIn(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+	return string(out)
+}
+
+// This packs the installed program as `make dist` packs its own, which saves a second compilation.
+func TestAReleaseVerifiesAndWorksOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("this runs the Linux archive")
+	}
+	helm := rig.Need(t, "helm")
+	r, err := release.Describe(t.Context(), rig.Checkout(t), "v1.2.0-rc.1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dist, stem := filepath.Join(t.TempDir(), "dist"), "tokenwatch_1.2.0-rc.1_linux_"+runtime.GOARCH
+	if err := r.Pack(t.Context(), map[release.Platform]string{{OS: "linux", Arch: runtime.GOARCH}: rig.Binary(t)}, dist); err != nil {
+		t.Fatal(err)
+	}
+
+	const chart = "tokenwatch-1.2.0-rc.1.tgz"
+	want := strings.Join([]string{chart, "tokenwatch_1.2.0-rc.1_image.tar", stem + ".cdx.json", stem + ".tar.gz", ""}, ": OK\n")
+	if got := outputIn(t, dist, "env", "LC_ALL=C", "sha256sum", "--check", "--strict", "SHA256SUMS"); got != want {
+		t.Errorf("sha256sum printed:\n%swant:\n%s", got, want)
+	}
+	if manifests := outputIn(t, dist, helm, "template", chart); !strings.Contains(manifests, "tokenwatch:1.2.0-rc.1") {
+		t.Errorf("the packaged chart does not run the release's image:\n%s", manifests)
+	}
+	home := t.TempDir()
+	outputIn(t, home, "tar", "-xzf", filepath.Join(dist, stem+".tar.gz"))
+	checkSBOM(t, filepath.Join(dist, stem+".cdx.json"), filepath.Join(home, stem, "tokenwatch"))
+	checkUnpacked(t, filepath.Join(home, stem))
+}
+
+func checkSBOM(t *testing.T, path, binary string) {
+	t.Helper()
+	var bom cdx.BOM
+	data, readErr := os.ReadFile(path)
+	info, infoErr := buildinfo.ReadFile(binary)
+	if err := errors.Join(readErr, infoErr, json.Unmarshal(data, &bom)); err != nil {
+		t.Fatal(err)
+	}
+	var listed []string
+	for _, c := range *bom.Components {
+		listed = append(listed, c.Name+"@"+c.Version)
+	}
+	for _, dep := range info.Deps {
+		if !slices.Contains(listed, dep.Path+"@"+dep.Version) {
+			t.Errorf("the SBOM lacks %s %s", dep.Path, dep.Version)
+		}
+	}
+	for module, want := range map[string]bool{"stdlib": true, "k8s.io/client-go": true, "sigs.k8s.io/controller-runtime": false} {
+		if strings.Contains(string(data), `"pkg:golang/`+module+"@") != want {
+			t.Errorf("want %s listed: %t, among %v", module, want, listed)
+		}
+	}
+	if sum := (*bom.Metadata.Component.Hashes)[0].Value; !strings.HasPrefix(outputIn(t, "", "sha256sum", binary), sum+" ") {
+		t.Errorf("the SBOM's hash %s is not the program's", sum)
+	}
+}
+
+// checkUnpacked uses only what the archive left in dir.
+func checkUnpacked(t *testing.T, dir string) {
+	t.Helper()
+	for _, name := range []string{"LICENSE", "README.md", "deploy/systemd/tokenwatch.service"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			t.Error(err)
+		}
+	}
+	if report := outputIn(t, dir, "./tokenwatch", "analyze", "examples/incident.log"); !strings.Contains(report, "slurm/portal") {
+		t.Errorf("analyze does not name the stalled Token:\n%s", report)
+	}
+	cmd := exec.Command("./tokenwatch", "serve", "--listen", "127.0.0.1:0", "--follow", "examples/incident.log")
+	cmd.Dir, cmd.Env = dir, []string{"HOME=" + t.TempDir()}
+	service := rig.StartService(t, cmd)
+	service.AwaitReport(t, func(r *model.Report) error {
+		if !slices.ContainsFunc(r.Findings, func(f model.Finding) bool { return f.Kind == model.KindStalledRefresh && f.Subject.Name == "portal" }) {
+			return errors.New("serve has not found the stall")
+		}
+		return nil
+	})
+	if status, page := service.Get(t, "/"); status != http.StatusOK || !strings.Contains(page, "portal") {
+		t.Errorf("the dashboard (status %d) does not name the stalled Token:\n%s", status, page)
+	}
+}
