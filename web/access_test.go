@@ -132,7 +132,7 @@ func TestAViewerCanChangeNothing(t *testing.T) {
 	l := newLocked(t, nil)
 	l.provider.SignIn("vi@example.com", "staff")
 	harmless := []string{"POST /api/v1/analyze", "POST /paste", "POST /logout"}
-	l.walk(t, []string{"Cookie", cookies(l.loginByOIDC(t, "/"))}, func(route string, w *httptest.ResponseRecorder) {
+	l.walk(t, []string{"Cookie", cookies(l.loginByOIDC(t))}, func(route string, w *httptest.ResponseRecorder) {
 		refused := w.Code == http.StatusForbidden || w.Code == http.StatusUnauthorized
 		if _, isOpen := open[route]; !isOpen && refused == (strings.HasPrefix(route, "GET ") || slices.Contains(harmless, route)) {
 			t.Errorf("%s: status %d", route, w.Code)
@@ -143,7 +143,7 @@ func TestAViewerCanChangeNothing(t *testing.T) {
 	}
 
 	l.provider.SignIn("re@example.com", "others", "on-call")
-	l.walk(t, []string{"Cookie", cookies(l.loginByOIDC(t, "/"))}, func(string, *httptest.ResponseRecorder) {})
+	l.walk(t, []string{"Cookie", cookies(l.loginByOIDC(t))}, func(string, *httptest.ResponseRecorder) {})
 	if l.pushes > 0 || !slices.Equal(l.nudgers, []string{"re@example.com", "re@example.com"}) {
 		t.Errorf("a repairer made %d pushes, and the nudges are of %q", l.pushes, l.nudgers)
 	}

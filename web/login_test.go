@@ -44,9 +44,9 @@ func (s *site) visitProvider(t *testing.T, next string) (callback, cookie string
 	return response.Header.Get("Location"), cookies(begun)
 }
 
-func (s *site) loginByOIDC(t *testing.T, next string) *httptest.ResponseRecorder {
+func (s *site) loginByOIDC(t *testing.T) *httptest.ResponseRecorder {
 	t.Helper()
-	callback, cookie := s.visitProvider(t, next)
+	callback, cookie := s.visitProvider(t, "/")
 	return s.get(callback, "Cookie", cookie)
 }
 
@@ -143,17 +143,17 @@ func TestAnOIDCLoginIsRefusedWithItsCause(t *testing.T) {
 			t.Errorf("%s, yet it sets %s", cause, cookies(w))
 		}
 	}
-	refused(l.loginByOIDC(t, "/"), http.StatusForbidden, "access_denied")
+	refused(l.loginByOIDC(t), http.StatusForbidden, "access_denied")
 	l.provider.SignIn("<b>@example.com", "guests")
-	refused(l.loginByOIDC(t, "/"), http.StatusForbidden, "&lt;b&gt;@example.com is in no group")
+	refused(l.loginByOIDC(t), http.StatusForbidden, "&lt;b&gt;@example.com is in no group")
 	l.provider.SignIn("a@example.com")
-	refused(l.loginByOIDC(t, "/"), http.StatusForbidden, "--oidc-groups-claim")
+	refused(l.loginByOIDC(t), http.StatusForbidden, "--oidc-groups-claim")
 	l.provider.SignInWith(jwt.MapClaims{"groups": "staff", "nonce": "another"})
-	refused(l.loginByOIDC(t, "/"), http.StatusForbidden, "another login")
+	refused(l.loginByOIDC(t), http.StatusForbidden, "another login")
 	for _, claims := range []jwt.MapClaims{{"aud": "grafana"}, {"iss": "https://other.example"}, {"exp": 1}} {
 		claims["groups"] = "staff"
 		l.provider.SignInWith(claims)
-		refused(l.loginByOIDC(t, "/"), http.StatusBadGateway, "cannot be used")
+		refused(l.loginByOIDC(t), http.StatusBadGateway, "cannot be used")
 	}
 
 	l.provider.SignIn("a@example.com", "staff")
@@ -172,7 +172,7 @@ func TestTheProviderMayBeDownAtTheStart(t *testing.T) {
 	want(t, l.get("/readyz"), http.StatusOK)
 	l.provider.SetDown(false)
 	l.provider.SignIn("a@example.com", "staff")
-	wantRedirect(t, l.loginByOIDC(t, "/"), "./")
+	wantRedirect(t, l.loginByOIDC(t), "./")
 }
 
 func TestAPrefixMayBeStrippedOrNot(t *testing.T) {

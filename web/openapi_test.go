@@ -132,6 +132,7 @@ func TestResponsesAreAsDescribed(t *testing.T) {
 // No one report holds every field and value, so the types are held to the description too.
 func TestEveryFieldAndValueIsDescribed(t *testing.T) {
 	schemas, constants := description(t, newLocked(t, nil)).Components.Schemas, modelConstants(t)
+	enums := map[string][]any{} // Fields of one type may each take only some of its values.
 	var compare func(reflect.Type, *openapi3.Schema)
 	compare = func(typ reflect.Type, schema *openapi3.Schema) {
 		switch {
@@ -158,15 +159,18 @@ func TestEveryFieldAndValueIsDescribed(t *testing.T) {
 				t.Errorf("%s has no %s", typ, name)
 			}
 		default:
-			for _, value := range constants[typ.Name()] {
-				if !slices.Contains(schema.Enum, any(value)) {
-					t.Errorf("the %s %q is missing from openapi.yaml", typ, value)
-				}
-			}
+			enums[typ.Name()] = append(enums[typ.Name()], schema.Enum...)
 		}
 	}
 	compare(reflect.TypeFor[model.Report](), schemas["Report"].Value)
 	compare(reflect.TypeFor[nudgeRequest](), schemas["NudgeRequest"].Value)
+	for typ, described := range enums {
+		for _, value := range constants[typ] {
+			if !slices.Contains(described, any(value)) {
+				t.Errorf("the %s %q is missing from openapi.yaml", typ, value)
+			}
+		}
+	}
 }
 
 // modelConstants returns the values of the string constants in package model, by their type's name.

@@ -30,7 +30,7 @@ type serveFlags struct {
 	notify notifyFlags
 
 	grafana grafanaFlags
-	access accessFlags
+	access  accessFlags
 
 	listen, dataDir string
 	noUploads, open bool
