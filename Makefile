@@ -2,7 +2,7 @@
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help run build test lint e2e screenshot bench soak dist clean
+.PHONY: help run build test lint e2e screenshot bench soak manifests dist clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +42,10 @@ bench: build ## Time analyze beside mtail and ripgrep, installing those if missi
 soak: ## Guard 100 faulty Tokens through 20 minutes of restarts (ARGS=-for=2m shortens it)
 	@hack/install-tools.sh e2e
 	go test -C e2e/soak -tags e2e,soak -count=1 -timeout=0 -v $(ARGS)
+
+manifests: ## Generate deploy/manifests/tokenwatch.yaml from the chart (needs helm)
+	@rendered=$$(helm template tokenwatch deploy/chart --namespace tokenwatch) && \
+		printf '%s\n' '# Generated from deploy/chart by "make manifests". Do not edit.' "$$rendered" >deploy/manifests/tokenwatch.yaml
 
 dist: ## Build a release into dist/ (needs helm; VERSION names it; PLATFORMS=linux/amd64 narrows it)
 	go run ./hack/dist -version '$(VERSION)' -platforms '$(PLATFORMS)'

@@ -12,7 +12,7 @@ lint)
 	debian=()
 	;;
 e2e)
-	conda=(kube-apiserver:kubernetes-server=1.34.3 kubectl:kubernetes-client=1.34.3 etcd:etcd)
+	conda=(kube-apiserver:kubernetes-server=1.34.3 kubectl:kubernetes-client=1.34.3 etcd:etcd helm:kubernetes-helm)
 	debian=(prometheus:prometheus prometheus-alertmanager:prometheus-alertmanager)
 	# Slurm's services do not start without /etc/slurm/slurm.conf, and munge's opens no port.
 	debian+=(slurmctld:slurmctld slurmrestd:slurmrestd sdiag:slurm-client munged:munge)

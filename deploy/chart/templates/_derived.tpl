@@ -1,0 +1,44 @@
+{{/* YAML reads an unquoted on or off as a boolean. */}}
+{{- define "tokenwatch.mode" -}}
+{{- $mode := .Values.remediate }}
+{{- if kindIs "bool" $mode }}{{ ternary "on" "off" $mode }}{{ else }}{{ $mode }}{{ end }}
+{{- end }}
+
+{{- define "tokenwatch.kind" -}}
+{{ if and .Values.persistence.enabled (not .Values.persistence.existingClaim) }}StatefulSet{{ else }}Deployment{{ end }}
+{{- end }}
+
+{{/* Not empty if no credential is given, so that each pod makes its own token. */}}
+{{- define "tokenwatch.generatesToken" -}}
+{{ if not (or .Values.auth.token.existingSecret .Values.auth.oidc.issuerURL) }}true{{ end }}
+{{- end }}
+
+{{- define "tokenwatch.externalURL" -}}
+{{- $ingress := .Values.ingress }}
+{{- if .Values.externalURL }}
+{{- .Values.externalURL }}
+{{- else if $ingress.enabled }}
+{{- printf "%s://%s%s" (ternary "http" "https" (empty $ingress.tlsSecret)) $ingress.host (trimSuffix "/" $ingress.path) }}
+{{- end }}
+{{- end }}
+
+{{/* A JSON list, which is empty for all namespaces. */}}
+{{- define "tokenwatch.podLogNamespaces" -}}
+{{- if .Values.podLogs.namespaces }}
+{{- toJson .Values.podLogs.namespaces }}
+{{- else if .Values.namespaces }}
+{{- append .Values.namespaces .Values.operator.namespace | uniq | toJson }}
+{{- else }}[]{{ end }}
+{{- end }}
+
+{{/* Takes a quantity of memory, and gives nine tenths of it in Go's notation. */}}
+{{- define "tokenwatch.goMemLimit" -}}
+{{- $quantity := ternary (toString .) (toString (int64 .)) (kindIs "string" .) }}
+{{- $number := regexFind "^[0-9.]+" $quantity }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $unit := get $units (trimPrefix $number $quantity) }}
+{{- if not (and $number $unit) }}
+{{- fail (printf "resources.limits.memory must be a size such as 512Mi or 1G, not %q" $quantity) }}
+{{- end }}
+{{- divf (mulf $number $unit 0.9) 1048576 | int64 }}MiB
+{{- end }}

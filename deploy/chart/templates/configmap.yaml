@@ -1,0 +1,11 @@
+{{- include "tokenwatch.check" . -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "tokenwatch.metadata" . | nindent 2 }}
+data:
+  tokenwatch.yaml: |
+    {{- include "tokenwatch.config" . | nindent 4 }}
+  {{- with .Values.rules }}
+  {{- dict "rules.yaml" . | toYaml | nindent 2 }}
+  {{- end }}

@@ -1,0 +1,12 @@
+# The repairer in each cluster of a fleet. It needs only its own API server, so
+# it goes on when Loki or the reader (fleet-reader.yaml) is down.
+remediate: "on"
+# What the label loki.clusterLabel of the reader says for this cluster.
+clusterName: east
+replicas: 2
+uploads: false
+
+alerts:
+  only: [TokenAtRisk, TokenExpired]
+  alertmanager:
+    urls: [https://alertmanager-0.example.org, https://alertmanager-1.example.org]
