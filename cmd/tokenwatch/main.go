@@ -65,7 +65,7 @@ runs check unless it is given another command.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(newCheckCommand(), newJWTCommand(), newRulesCommand())
+	root.AddCommand(newAuthTokenCommand(), newCheckCommand(), newJWTCommand(), newRulesCommand())
 	root.AddCommand(newAnalyzeCommand(), newServeCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",

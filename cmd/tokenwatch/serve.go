@@ -51,6 +51,9 @@ func maskAttr(_ []string, a slog.Attr) slog.Attr {
 }
 
 func serve(ctx context.Context, flags *serveFlags, log *slog.Logger) (err error) {
+	if err := flags.generateToken(); err != nil {
+		return err
+	}
 	if err := flags.check(); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 // accessFlags say who may reach the dashboard, and how.
 type accessFlags struct {
 	tokenFile, pushTokenFile, metricsTokenFile string
-	insecureNoAuth                             bool
+	generate, insecureNoAuth                   bool
 	oidc                                       oidcFlags
 	certFile, keyFile, pathPrefix              string
 }
@@ -34,6 +34,7 @@ const defaultGroupsClaim = "groups"
 
 func (f *accessFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tokenFile, "auth-token-file", "", "require the bearer token in this `file`, which may be replaced while running")
+	flags.BoolVar(&f.generate, "generate-auth-token", false, "require a bearer token that is made once, kept in --data-dir, and printed by the command auth-token")
 	flags.StringVar(&f.pushTokenFile, "push-token-file", "", "`file` with a token that opens only the push route, as a bearer token or a password")
 	flags.StringVar(&f.metricsTokenFile, "metrics-token-file", "", "`file` with a bearer token that opens only /metrics")
 	flags.BoolVar(&f.insecureNoAuth, "insecure-no-auth", false, "allow listening beyond loopback, and any Host, with no authentication")
