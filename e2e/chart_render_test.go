@@ -1,0 +1,167 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"tokenwatch/e2e/internal/rig"
+)
+
+const chartEverything = "--values=deploy/examples/everything.yaml"
+
+func TestChartManifestsAreCurrent(t *testing.T) {
+	t.Parallel()
+	committed, err := os.ReadFile(filepath.Join(rig.Checkout(t), "deploy", "manifests", "tokenwatch.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// As objects, since releases of Helm differ in their blank lines.
+	if diff := cmp.Diff(parseChart(t, renderChart(t)), parseChart(t, string(committed))); diff != "" {
+		t.Errorf("run `make manifests` (-chart +committed):\n%s", diff)
+	}
+}
+
+func TestChartExamplesRenderAlikeTwiceAndStart(t *testing.T) {
+	t.Parallel()
+	examples, err := filepath.Glob(filepath.Join(rig.Checkout(t), "deploy", "examples", "*.yaml"))
+	if err != nil || len(examples) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	for _, example := range append(examples, "deploy/chart/values.yaml") {
+		t.Run(filepath.Base(example), func(t *testing.T) {
+			t.Parallel()
+			runHelm(t, "lint", "--strict", "deploy/chart", "--values", example)
+			manifest := renderChart(t, "--values", example)
+			if diff := cmp.Diff(manifest, renderChart(t, "--values", example)); diff != "" {
+				t.Errorf("two renders differ:\n%s", diff)
+			}
+			absent := filepath.Join(t.TempDir(), "kubeconfig")
+			config := "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: 'https://%s'}}]}"
+			if err := os.WriteFile(absent, fmt.Appendf(nil, config, rig.FreeAddress(t)), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			objects := parseChart(t, manifest)
+			pod := startChartPod(t, objects, rig.Binary(t), absent)
+			pod.checkReadyAndClosed(t)
+			for _, monitor := range chartKinds[chartMonitor](t, objects, "ServiceMonitor") {
+				scrape := monitor.Spec.Endpoints[0]
+				if status, _ := pod.get(t, scrape.Path, scrape.Authorization.Credentials.Name); status != http.StatusOK || !scrape.HonorLabels {
+					t.Errorf("the scrape %+v: status %d", scrape, status)
+				}
+			}
+		})
+	}
+}
+
+type chartMonitor struct {
+	Spec struct {
+		Endpoints []struct {
+			Path          string
+			HonorLabels   bool
+			Authorization struct{ Credentials struct{ Name string } }
+		}
+	}
+}
+
+// chartRights lists a release's rules as "NAMESPACE VERBS RESOURCES NAMES", with * for the whole cluster.
+func chartRights(t *testing.T, values string) (rights []string) {
+	for _, role := range chartKinds[rbacv1.Role](t, parseChart(t, renderChart(t, chartValues(t, values))), "Role", "ClusterRole") {
+		if role.Kind == "ClusterRole" {
+			role.Namespace = "*"
+		}
+		for _, rule := range role.Rules {
+			fields := []string{role.Namespace, strings.Join(rule.Verbs, ","), strings.Join(rule.Resources, ",")}
+			rights = append(rights, strings.Join(append(fields, rule.ResourceNames...), " "))
+		}
+	}
+	return slices.Sorted(slices.Values(rights))
+}
+
+func TestChartGivesEachFeatureOnlyItsRights(t *testing.T) {
+	t.Parallel()
+	const (
+		mint   = "mint: {enabled: true, secrets: [{namespace: a, keys: [key], tokens: [jwt]}]"
+		steps  = "repair: {" + mint + ", create: true}, restartConsumer: {enabled: true}}"
+		owners = " get replicasets,statefulsets,daemonsets"
+	)
+	watch := "a get,list,watch tokens"
+	nudge := func(more ...string) []string { return append(more, watch, "a patch tokens/status", "a create events") }
+	for values, want := range map[string][]string{
+		"loki: {url: 'http://loki'}":                 nudge(),
+		"alerts: {events: false}":                    {watch, "a patch tokens/status"},
+		"watchTokens: false":                         nil,
+		"remediate: off, " + steps:                   {watch, "a list pods"},
+		"remediate: dry-run, " + steps:               {watch, "a list pods", "a" + owners, "a get secrets key", "a get secrets jwt"},
+		"repair: {" + mint + "}}":                    nudge("a get secrets key", "a get,patch secrets jwt"),
+		"podLogs: {enabled: true}":                   nudge("a list pods", "a get pods/log", "slinky list pods", "slinky get pods/log"),
+		"replicas: 2":                                nudge("tokenwatch create leases", "tokenwatch get,update leases tokenwatch"),
+		"watchSecrets: [{namespace: b, name: s}]":    nudge("b get secrets s"),
+		"repair: {restartConsumer: {enabled: true}}": nudge("a list pods", "a create pods/eviction", "a"+owners),
+		"repair: {restartOperator: {enabled: true}}": nudge("slinky list pods", "slinky create pods/eviction", "slinky"+owners, "slinky get leases slurm-operator"),
+		"repair: {proof: {slurmrestd: [{namespace: a, url: 'http://s', tokens: [jwt]}]}}":   nudge("a get secrets jwt"),
+		"wake: [{controller: c, resource: apps.v1.example.org, annotation: k, names: [x]}]": nudge("a get,patch apps x"),
+	} {
+		slices.Sort(want)
+		if diff := cmp.Diff(want, chartRights(t, "{namespaces: [a], "+values+"}")); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", values, diff)
+		}
+	}
+	if diff := cmp.Diff([]string{"* create events", "* get,list,watch tokens", "* patch tokens/status"}, chartRights(t, "{}")); diff != "" {
+		t.Errorf("by default (-want +got):\n%s", diff)
+	}
+}
+
+func TestChartDerivesSettings(t *testing.T) {
+	t.Parallel()
+	plain := parseChart(t, renderChart(t)).pod(t)
+	objects := parseChart(t, renderChart(t, chartEverything, "--set=resources.limits.memory=1.5Gi,image.digest=sha256:"+strings.Repeat("a", 64)))
+	pod := objects.pod(t)
+	if pod.Annotations["checksum/config"] == plain.Annotations["checksum/config"] {
+		t.Error("a new configuration would not replace the pods")
+	}
+	if c := pod.Spec.Containers[0]; c.Env[0].Value != "1382MiB" || c.Image != "tokenwatch@sha256:"+strings.Repeat("a", 64) {
+		t.Errorf("the image is %s, with %v", c.Image, c.Env)
+	}
+	config := chartKinds[corev1.ConfigMap](t, objects, "ConfigMap")[0].Data["tokenwatch.yaml"]
+	for _, line := range []string{"no-uploads: true", "leader-elect: true", "retention: 90d", "external-url: https://ops.example.org/tokenwatch"} {
+		if !strings.Contains(config, line+"\n") {
+			t.Errorf("no %q in\n%s", line, config)
+		}
+	}
+}
+
+func TestChartRefusesContradictions(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ values, want string }{
+		{"remediat: on", "remediat"},
+		{"remediate: maybe", "remediate"},
+		{"replicas: 2, push: {enabled: true}", "needs replicas: 1"},
+		{"replicas: 2, persistence: {enabled: true, existingClaim: c}", "cannot share a store"},
+		{"replicas: 2, ingress: {enabled: true, host: h}", "a different token"},
+		{"repair: {mint: {enabled: true}}", "limited to named Secrets"},
+		{"repair: {mint: {enabled: true, secrets: [{namespace: a, keys: [], tokens: [t]}]}}", "keys"},
+		{"repair: {mint: {enabled: true, secrets: [{namespace: a, keys: [k], tokens: [k]}]}}", "overwrite a signing key"},
+		{"wake: [{controller: c, resource: tokens.v1beta1.slinky.slurm.net, annotation: k}]", "wake cannot name"},
+		{"serviceMonitor: {enabled: true}", "metrics.token.existingSecret"},
+		{"loki: {tenant: hpc}", "need loki.url"},
+		{"loki: {url: 'http://user:password@loki'}", "holds credentials"},
+		{"extraConfig: {insecure-no-auth: true}", "extraConfig cannot set"},
+		{"extraEnv: [{name: TOKENWATCH_REMEDIATE, value: 'on'}]", "extraEnv cannot set"},
+		{"prometheusRule: {enabled: true, only: [Typo]}", "names Typo"},
+	} {
+		if _, err := tryHelm(t, "template", "deploy/chart", chartValues(t, "{"+c.values+"}")); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want a refusal that says %q", c.values, err, c.want)
+		}
+	}
+}
