@@ -86,19 +86,19 @@ func (s *server) apiNudge(c *gin.Context) {
 }
 
 // nudge returns the recorded action, or answers with an error.
-func (s *server) nudge(c *gin.Context, request nudgeRequest) (model.Action, bool) {
-	refuse := func(status int, err error) (model.Action, bool) {
+func (s *server) nudge(c *gin.Context, request nudgeRequest) (action model.Action, ok bool) {
+	refuse := func(status int, err error) bool {
 		s.fail(c, status, err)
-		return model.Action{}, false
+		return false
 	}
 	if request.Namespace == "" || request.Name == "" {
-		return refuse(http.StatusBadRequest, errors.New("give the Token's namespace and name"))
+		return action, refuse(http.StatusBadRequest, errors.New("give the Token's namespace and name"))
 	}
 	ctx, cancel := context.WithTimeout(c.Request.Context(), nudgeTimeout)
 	defer cancel()
 	report, err := s.Report(ctx, Query{})
 	if err != nil {
-		return refuse(http.StatusInternalServerError, fmt.Errorf("cannot build the report: %w", err))
+		return action, refuse(http.StatusInternalServerError, fmt.Errorf("cannot build the report: %w", err))
 	}
 	subject := model.Subject{Controller: model.TokenController, Namespace: request.Namespace, Name: request.Name}
 	if request.Cluster != nil {
@@ -108,18 +108,18 @@ func (s *server) nudge(c *gin.Context, request nudgeRequest) (model.Action, bool
 	}
 	switch why := view.WhyNoNudge(report.Instance, subject); {
 	case why != "":
-		return refuse(http.StatusConflict, errors.New(why))
+		return action, refuse(http.StatusConflict, errors.New(why))
 	case s.Nudge == nil:
-		return refuse(http.StatusConflict, errors.New("this instance does not repair Tokens"))
+		return action, refuse(http.StatusConflict, errors.New("this instance does not repair Tokens"))
 	case !slices.ContainsFunc(report.Objects, func(o model.Object) bool { return o.Subject == subject }):
-		return refuse(http.StatusNotFound, fmt.Errorf("no Token %q is known", subject))
+		return action, refuse(http.StatusNotFound, fmt.Errorf("no Token %q is known", subject))
 	}
 	actor, _ := who(c)
-	action, err := s.Nudge(ctx, subject, actor)
+	action, err = s.Nudge(ctx, subject, actor)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return refuse(http.StatusGatewayTimeout, fmt.Errorf("the nudge was not decided within %s; the Repairs page will show whether it was made", nudgeTimeout))
+		return action, refuse(http.StatusGatewayTimeout, fmt.Errorf("the nudge was not decided within %s; the Repairs page will show whether it was made", nudgeTimeout))
 	} else if err != nil {
-		return refuse(http.StatusServiceUnavailable, fmt.Errorf("cannot nudge: %w", err))
+		return action, refuse(http.StatusServiceUnavailable, fmt.Errorf("cannot nudge: %w", err))
 	}
 	return action, true
 }
