@@ -1,0 +1,97 @@
+# tokenwatch's alerts as Prometheus rules. tokenwatch decides what fires and
+# exports that as tokenwatch_alert, so these agree with what it would send.
+# Scrape with honor_labels: true. The runbook is docs/alerts.md.
+groups:
+  - name: tokenwatch
+    rules:
+      # One series for each alert, whichever replica exports it. Its value is the
+      # JWT's expiry as that replica sees it, or 1 where there is none.
+      - record: tokenwatch:alert:expiry_timestamp_seconds
+        expr: |-
+          max by (alert, cluster, namespace, name, controller, severity, cause) (
+              tokenwatch_alert{alert="TokenwatchTokenAtRisk"}
+                * ignoring (alert, controller, severity, cause) group_left () tokenwatch_token_earliest_expiry_timestamp_seconds
+            or
+              tokenwatch_alert{alert="TokenwatchTokenExpired"}
+                * ignoring (alert, controller, severity, cause) group_left () tokenwatch_token_expiry_timestamp_seconds
+            or
+              tokenwatch_alert
+          )
+
+      # Each alert looks back 3 minutes, which bridges a change of leader: 15 s
+      # for the Lease, up to 60 s to catch up with a source, and a scrape.
+      # This one gives way at once to TokenwatchTokenExpired.
+      - alert: TokenwatchTokenAtRisk
+        expr: |-
+          max without (alert) (
+              tokenwatch:alert:expiry_timestamp_seconds{alert="TokenwatchTokenAtRisk"}
+            or
+              last_over_time(tokenwatch:alert:expiry_timestamp_seconds{alert="TokenwatchTokenAtRisk"}[3m])
+                unless on (cluster, namespace, name, controller)
+              last_over_time(tokenwatch:alert:expiry_timestamp_seconds{alert="TokenwatchTokenExpired"}[3m])
+          )
+        annotations:
+          summary: >-
+            The JWT of {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }}
+            {{ if gt $value 1.0 }}expires as early as {{ humanizeTimestamp $value }}{{ else }}will expire{{ end }}
+            {{- with $labels.cluster }} (cluster {{ . }}){{ end }}
+          description: It is not being renewed, and no repair has worked. Its clients will be refused unless you act.
+          expires_earliest: '{{ if gt $value 1.0 }}{{ humanizeTimestamp $value }}{{ else }}unknown{{ end }}'
+          # Names come from logs, so only Kubernetes names reach a command. A Token
+          # at "warning" may have refresh: false, and must be read before it is woken.
+          command: &wake >-
+            {{ if or $labels.controller (not (match "^[a-z0-9][a-z0-9-]*/[a-z0-9][a-z0-9.-]*$" (print $labels.namespace "/" $labels.name))) -}}
+            # See the finding in tokenwatch.
+            {{- else if eq $labels.severity "critical" -}}
+            kubectl -n {{ $labels.namespace }} annotate tokens.slinky.slurm.net {{ $labels.name }} --overwrite tokenwatch/nudge="$(date +%s)"
+            {{- else -}}
+            kubectl -n {{ $labels.namespace }} get tokens.slinky.slurm.net {{ $labels.name }} -o yaml
+            {{- end }}
+          runbook_url: docs/alerts.md#tokenwatchtokenatrisk
+
+      - alert: TokenwatchTokenExpired
+        expr: max without (alert) (last_over_time(tokenwatch:alert:expiry_timestamp_seconds{alert="TokenwatchTokenExpired"}[3m]))
+        annotations:
+          summary: >-
+            The JWT of {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} has expired
+            {{- with $labels.cluster }} (cluster {{ . }}){{ end }}
+          description: Its clients are refused until it is renewed.
+          expires_at: '{{ if gt $value 1.0 }}{{ humanizeTimestamp $value }}{{ else }}unknown{{ end }}'
+          command: *wake
+          runbook_url: docs/alerts.md#tokenwatchtokenexpired
+
+      - alert: TokenwatchAuthFailing
+        expr: max without (alert) (last_over_time(tokenwatch:alert:expiry_timestamp_seconds{alert="TokenwatchAuthFailing"}[3m]))
+        annotations:
+          summary: >-
+            {{ or $labels.controller "A server" }} is refusing requests: {{ $labels.cause }}
+            {{- with $labels.cluster }} (cluster {{ . }}){{ end }}
+          description: A refusal names no Token. The command lists the Tokens, worst first.
+          command: tokenwatch check
+          runbook_url: docs/alerts.md#tokenwatchauthfailing
+
+      - alert: TokenwatchOperatorDown
+        expr: max without (alert) (last_over_time(tokenwatch:alert:expiry_timestamp_seconds{alert="TokenwatchOperatorDown"}[3m]))
+        annotations:
+          summary: The operator is down{{ with $labels.cluster }} (cluster {{ . }}){{ end }}
+          description: No JWT is renewed until it works again. Look at its restarts and its previous log.
+          command: kubectl get pods -A -l app.kubernetes.io/name=slurm-operator
+          runbook_url: docs/alerts.md#tokenwatchoperatordown
+
+      - alert: TokenwatchBlind
+        expr: max without (alert) (last_over_time(tokenwatch:alert:expiry_timestamp_seconds{alert="TokenwatchBlind"}[3m]))
+        annotations:
+          summary: tokenwatch cannot see {{ or $labels.controller "a source" }}{{ with $labels.cluster }} (cluster {{ . }}){{ end }}
+          description: A stall that only this source would show goes unnoticed. The finding in tokenwatch gives the cause.
+          runbook_url: docs/alerts.md#tokenwatchblind
+
+      - alert: TokenwatchAbsent
+        expr: absent(tokenwatch_leader == 1)
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: No tokenwatch is leading
+          description: It is down, is not scraped, or cannot hold its Lease. Stalls may go unrepaired, and other alerts may resolve though they still hold.
+          command: kubectl get pods -A -l app.kubernetes.io/name=tokenwatch
+          runbook_url: docs/alerts.md#tokenwatchabsent
