@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -133,11 +135,28 @@ func TestChartDerivesSettings(t *testing.T) {
 	if c := pod.Spec.Containers[0]; c.Env[0].Value != "1382MiB" || c.Image != "tokenwatch@sha256:"+strings.Repeat("a", 64) {
 		t.Errorf("the image is %s, with %v", c.Image, c.Env)
 	}
-	config := chartKinds[corev1.ConfigMap](t, objects, "ConfigMap")[0].Data["tokenwatch.yaml"]
+	files := map[string]string{}
+	for _, config := range chartKinds[corev1.ConfigMap](t, objects, "ConfigMap") {
+		maps.Copy(files, config.Data)
+	}
+	if !json.Valid([]byte(files["tokenwatch.json"])) {
+		t.Error("Grafana's dashboard is not JSON")
+	}
+	config := files["tokenwatch.yaml"]
 	for _, line := range []string{"no-uploads: true", "leader-elect: true", "retention: 90d", "external-url: https://ops.example.org/tokenwatch"} {
 		if !strings.Contains(config, line+"\n") {
 			t.Errorf("no %q in\n%s", line, config)
 		}
+	}
+}
+
+// A key left with nothing after it is null, which removes Helm's default.
+func TestChartTakesNullForEmpty(t *testing.T) {
+	t.Parallel()
+	nulls := chartValues(t, `{namespaces: , extraConfig: , extraEnv: , podAnnotations: , podLabels: , commonLabels: , wake: , watchSecrets: ,
+		loki: {url: , selectors: }, alerts: {only: , alertmanager: {urls: }}, repair: {mint: {secrets: }, proof: {slurmrestd: }}}`)
+	if diff := cmp.Diff(renderChart(t), renderChart(t, nulls)); diff != "" {
+		t.Errorf("(-defaults +nulls):\n%s", diff)
 	}
 }
 

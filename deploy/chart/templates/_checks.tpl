@@ -16,7 +16,7 @@
 {{- if and $v.persistence.existingClaim (or $several (not $v.persistence.enabled)) }}
 {{- fail "persistence.existingClaim needs persistence.enabled and replicas: 1, as replicas cannot share a store; leave it empty to get a claim for each" }}
 {{- end }}
-{{- if not (or $loki.url (hasKey $v.extraConfig "loki")) }}
+{{- if not (or $loki.url ($v.extraConfig).loki) }}
 {{- if or $loki.selectors $loki.tenant $loki.expectClusters $loki.username $loki.password.existingSecret $loki.bearerToken.existingSecret $loki.ca.existingSecret $loki.clientCertificate.existingSecret (and $loki.clusterLabel (not $v.push.enabled)) }}
 {{- fail "the other values under loki need loki.url" }}
 {{- end }}
@@ -36,7 +36,7 @@
 {{- fail (printf "%s.username and %s.bearerToken contradict each other: give one" $name $name) }}
 {{- end }}
 {{- end }}
-{{- range append $alertmanager.urls $loki.url }}
+{{- range append ($alertmanager.urls | default list) ($loki.url | default "") }}
 {{- if regexMatch "^[^/]*//[^/]*@" . }}
 {{- fail "a URL under loki or alerts holds credentials, which would show in the ConfigMap: use username and password.existingSecret" }}
 {{- end }}
@@ -52,8 +52,8 @@
 {{- if and $r.mint.enabled (not $r.mint.secrets) }}
 {{- fail "repair.mint.enabled needs repair.mint.secrets, such as [{namespace: slurm, keys: [slurm-auth-jwt], tokens: [api-jwt-slurm]}]: mint is limited to named Secrets" }}
 {{- end }}
-{{- $minted := ternary $r.mint.secrets list $r.mint.enabled }}
-{{- range concat $minted $r.proof.slurmrestd }}
+{{- $minted := and $r.mint.enabled $r.mint.secrets | default list }}
+{{- range concat $minted ($r.proof.slurmrestd | default list) }}
 {{- if and $v.namespaces (not (has .namespace $v.namespaces)) }}
 {{- fail (printf "repair names Secrets in %s, which is not among namespaces" .namespace) }}
 {{- end }}
@@ -121,7 +121,7 @@
   "insecure-no-auth" "auth" "auth-token-file" "auth.token" "generate-auth-token" "auth" "oidc-issuer-url" "auth.oidc"
 }}
 {{- range $flag, $owner := $owners }}
-{{- if hasKey $.Values.extraConfig $flag }}
+{{- if hasKey ($.Values.extraConfig | default dict) $flag }}
 {{- fail (printf "extraConfig cannot set %s: the chart derives it from the value %s" $flag $owner) }}
 {{- end }}
 {{- range $.Values.extraEnv }}

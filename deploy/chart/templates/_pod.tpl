@@ -7,7 +7,7 @@ metadata:
   annotations:
     {{- /* The configuration is read once, so a change must replace the pods. */}}
     {{- $checksum := print (include "tokenwatch.config" .) $v.rules | sha256sum }}
-    {{- merge (dict "checksum/config" $checksum) $v.podAnnotations | toYaml | nindent 4 }}
+    {{- merge (dict "checksum/config" $checksum) ($v.podAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "tokenwatch.serviceAccount" . }}
   automountServiceAccountToken: true
@@ -36,7 +36,7 @@ spec:
       image: {{ include "tokenwatch.image" . | quote }}
       imagePullPolicy: {{ $v.image.pullPolicy }}
       args: [serve, --config=/etc/tokenwatch/config/tokenwatch.yaml]
-      {{- $env := $v.extraEnv }}
+      {{- $env := $v.extraEnv | default list }}
       {{- $names := list }}
       {{- range $env }}{{ $names = append $names .name }}{{ end }}
       {{- $limit := (($v.resources).limits).memory }}

@@ -13,5 +13,5 @@ metadata:
   {{- end }}
 data:
   tokenwatch.json: |
-    {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}
+    {{- .Files.Get "files/dashboard.json" | required "the chart lacks files/dashboard.json" | trim | nindent 4 }}
 {{- end }}

@@ -2,7 +2,7 @@
 {{- $only := .Values.prometheusRule.only }}
 {{- $groups := list }}
 {{- $known := list }}
-{{- range $group := (.Files.Get "files/rules.yaml" | fromYaml).groups }}
+{{- range $group := (.Files.Get "files/rules.yaml" | required "the chart lacks files/rules.yaml" | fromYaml).groups }}
 {{- $rules := list }}
 {{- range $group.rules }}
 {{- with .alert }}{{ $known = append $known . }}{{ end }}
