@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -59,10 +61,10 @@ func (s *server) report(c *gin.Context, subject *model.Subject) (*model.Report, 
 func parseWindow(query url.Values, now time.Time) (window model.Span, err error) {
 	from, to := query.Get("from"), query.Get("to")
 	if last := query.Get("last"); last != "" {
-		length, err := time.ParseDuration(last)
+		length, err := parseLength(last)
 		switch {
 		case err != nil || length <= 0:
-			return window, fmt.Errorf("last=%q is not a positive duration, such as 24h", last)
+			return window, fmt.Errorf("last=%q is not a positive duration, such as 90m, 24h or 7d", last)
 		case from != "" || to != "":
 			return window, errors.New("last cannot be combined with from or to")
 		}
@@ -78,6 +80,15 @@ func parseWindow(query url.Values, now time.Time) (window model.Span, err error)
 		return window, fmt.Errorf("to (%s) is before from (%s)", window.To, window.From)
 	}
 	return window, nil
+}
+
+// parseLength takes whole days as well, since the pages offer "7d".
+func parseLength(value string) (time.Duration, error) {
+	if count, ok := strings.CutSuffix(value, "d"); ok {
+		days, err := strconv.ParseUint(count, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err
+	}
+	return time.ParseDuration(value)
 }
 
 func parseTime(name, value string) (model.Time, error) {

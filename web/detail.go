@@ -19,8 +19,8 @@ type detail struct {
 	Chart     timeline
 	Incidents capped[incident]
 	Repairs   capped[repair]
-	// Blind lists the sources that are failing, which makes the state doubtful.
-	Blind []model.Source
+	// Blind lists the live sources through which a fault could go unseen.
+	Blind capped[view.Health]
 }
 
 // Details returns the sections of a pasted report.
@@ -53,11 +53,7 @@ func (b *board) detail(s *view.Story, grafana *Grafana) detail {
 	d.Chart = newTimeline(s, b.asked, marksPerIncident*limit)
 	d.Chart.draw(b.Digest, s, numbers)
 	if b.Live() {
-		for _, source := range b.Sources {
-			if source.Error != "" {
-				d.Blind = append(d.Blind, source)
-			}
-		}
+		d.Blind = take(b.BlindSources(), maxUrgent, func(h view.Health) view.Health { return h })
 	}
 	return d
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -67,9 +68,9 @@ type customRange struct {
 	Keep     url.Values
 }
 
-// Custom returns that form, which keeps the other filters.
+// Custom returns that form, which keeps the other filters, and the object that the page is of.
 func (b *board) Custom() customRange {
-	r := customRange{Keep: b.Carry("q", "state", "cluster", "step", "outcome")}
+	r := customRange{Keep: b.Carry("q", "state", "cluster", "step", "outcome", "controller", "namespace", "name")}
 	if b.query.Get("from") != "" {
 		r.From = b.asked.From.Format(formTime)
 	}
@@ -79,8 +80,10 @@ func (b *board) Custom() customRange {
 	return r
 }
 
-// completeTimes turns the form's times, which lack a zone and perhaps seconds, into RFC 3339.
-func completeTimes(query url.Values) url.Values {
+// pageQuery returns a page's parameters. A form's times lack a zone and perhaps
+// seconds, so it first turns them into RFC 3339, in the request too.
+func pageQuery(r *http.Request) url.Values {
+	query := r.URL.Query()
 	for _, key := range []string{"from", "to"} {
 		for _, layout := range []string{formTime, strings.TrimSuffix(formTime, ":05")} {
 			if t, err := time.Parse(layout, query.Get(key)); err == nil {
@@ -88,6 +91,7 @@ func completeTimes(query url.Values) url.Values {
 			}
 		}
 	}
+	r.URL.RawQuery = query.Encode()
 	return query
 }
 

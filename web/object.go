@@ -13,7 +13,7 @@ import (
 )
 
 func (s *server) object(c *gin.Context) {
-	query := c.Request.URL.Query()
+	query := pageQuery(c.Request)
 	subject := parseSubject(query)
 	report, window := s.report(c, &subject)
 	if report == nil {

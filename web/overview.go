@@ -27,8 +27,7 @@ func (s *server) overview(c *gin.Context) {
 
 // liveBoard returns the board that the address asks for, or answers with an error and returns nil.
 func (s *server) liveBoard(c *gin.Context) *board {
-	query := completeTimes(c.Request.URL.Query())
-	c.Request.URL.RawQuery = query.Encode()
+	query := pageQuery(c.Request)
 	if err := errors.Join(checkChoice(query, "state", states), checkChoice(query, "step", steps), checkChoice(query, "outcome", outcomes)); err != nil {
 		s.fail(c, http.StatusBadRequest, err)
 		return nil
@@ -191,12 +190,7 @@ func (b *board) Urgent() capped[urgent] {
 	})
 }
 
-// BlindSources counts the sources through which a fault could go unseen.
-func (b *board) BlindSources() (blind int) {
-	for _, h := range b.Healths() {
-		if h.Blind() {
-			blind++
-		}
-	}
-	return blind
+// BlindSources returns the sources through which a fault could go unseen.
+func (b *board) BlindSources() []view.Health {
+	return slices.DeleteFunc(b.Healths(), func(h view.Health) bool { return !h.Blind() })
 }

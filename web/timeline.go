@@ -14,6 +14,8 @@ import (
 // The heights of lanes in pixels, which story.css repeats for their names.
 const firstLaneHeight, laneHeight, axisHeight = 56, 28, 26
 
+const repairsLane = "Repairs"
+
 // timeline is one object's history in lanes. It is drawn for its whole window,
 // and each mark carries its times, so that story.js can zoom without the server.
 type timeline struct {
@@ -26,6 +28,11 @@ type timeline struct {
 
 	// maxMarks is how many marks a lane holds before neighbours are merged.
 	maxMarks int
+}
+
+// ShowsRepairs reports whether the legend must explain that lane.
+func (t timeline) ShowsRepairs() bool {
+	return slices.ContainsFunc(t.Lanes, func(l track) bool { return l.Name == repairsLane })
 }
 
 type track struct {
@@ -141,7 +148,7 @@ func (t *timeline) draw(d *view.Digest, s *view.Story, numbers map[*model.Findin
 	t.add("Refused", refused)
 	t.add("Operator", operator)
 	t.add("API server", apiServer)
-	t.add("Repairs", repairs)
+	t.add(repairsLane, repairs)
 	t.Ticks, t.Height = ticks(t.Window), t.Axis+axisHeight
 }
 

@@ -75,6 +75,7 @@ func (p *tab) zooms() {
 	whole, timeline := p.portalStall()
 	p.do("dragging over the stall", chromedp.DragAndDropXY(whole.X, whole.Y, whole.X+whole.Width, whole.Y))
 	p.awaitPortalStall(0.95*timeline.Width, timeline.Width)
+	p.sees("1 of 2 incidents")
 	p.do("zooming out", chromedp.Focus(chromedp.CSS(portalTimeline)), chromedp.KeyEvent("-"))
 	p.awaitPortalStall(0.45*timeline.Width, 0.55*timeline.Width)
 	p.do("resetting", chromedp.KeyEvent("0"))

@@ -69,7 +69,7 @@ func Sentence(s string) string {
 		return ""
 	}
 	// A first word such as spec.refresh or slurm/api is a name, and keeps its case.
-	if word, _, _ := strings.Cut(s, " "); !strings.ContainsAny(word, "./:-") {
+	if word, _, _ := strings.Cut(s, " "); !strings.ContainsAny(word, "./:-=") {
 		first, size := utf8.DecodeRuneInString(s)
 		s = string(unicode.ToUpper(first)) + s[size:]
 	}

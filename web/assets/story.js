@@ -79,6 +79,24 @@
     shape(layer, "path", { d: path, class: "strokes" });
   }
 
+  // pointOutside tells why a lane is bare: its marks lie before or after what is shown.
+  function pointOutside(layer, lane, [from, to], width) {
+    const marks = [...lane.children];
+    const before = marks.filter((mark) => times(mark)[1] < from).length, after = marks.filter((mark) => times(mark)[0] > to).length;
+    if (before + after < marks.length) return;
+    const y = Number(marks[0].getAttribute("y")) + marks[0].getAttribute("height") / 2 + 4;
+    if (before) shape(layer, "text", { x: 2, y, class: "before" }, "‹ earlier");
+    if (after) shape(layer, "text", { x: width - 2, y, class: "after" }, "later ›");
+  }
+
+  // incidentsShown counts them if some are out of sight. Merged ones have no number, and cannot be counted.
+  function incidentsShown(svg, [from, to]) {
+    const marks = [...svg.querySelectorAll(".incident")];
+    const shown = marks.filter((mark) => times(mark)[1] >= from && times(mark)[0] <= to).length;
+    if (shown === marks.length || marks.some((mark) => !mark.dataset.number)) return "";
+    return ` · ${shown} of ${marks.length} incident${marks.length > 1 ? "s" : ""}`;
+  }
+
   function draw(figure) {
     const svg = plot(figure), width = svg.getBoundingClientRect().width;
     if (!width) return;
@@ -105,15 +123,16 @@
       }
       all.push({ ...spot, left, right: left + size, from: start, to: end, label: mark.dataset.label });
       const { number, label } = mark.dataset;
-      const choices = number ? [`${number} · ${label}`, number] : mark.matches(".expired, .at-risk, .ahead, .refused") ? [label, label.replace(/^.* for | until expiry$| requests?(?= )/, "")] : [];
+      const choices = number ? [`${number} · ${label}`, number] : mark.matches(".expired, .at-risk, .ahead, .refused, .trouble") ? [label, label.replace(/^.* for | until expiry$| requests?(?= )/, "")] : [];
       const words = choices.find((text) => text.length * 6.8 + 6 < size);
       if (words) shape(layer, "text", { x: left + size / 2, y: spot.y + spot.height / 2 + 4, class: mark.matches(".incident, .ahead") ? "on-plain" : "on-colour" }, words);
     }
+    for (const lane of svg.querySelectorAll("g[data-height]")) pointOutside(layer, lane, shown, width);
     if (drag?.figure === figure && drag.moved) {
       shape(layer, "rect", { class: "selection", x: Math.min(drag.start, drag.end), width: Math.abs(drag.end - drag.start), height: svg.querySelector(".ticks").dataset.axis });
     }
     spots.set(figure, all);
-    const caption = figure.querySelector(".shown"), text = `${between(from, to)} · ${length(to - from)}`;
+    const caption = figure.querySelector(".shown"), text = `${between(from, to)} · ${length(to - from)}${incidentsShown(svg, shown)}`;
     if (caption.textContent !== text) caption.textContent = text;
     const [first, last] = reach(figure);
     const useless = { earlier: from <= first, later: to >= last, in: to - from <= narrowest, out: from <= first && to >= last, reset: !zooms.has(figure.dataset.param) };
