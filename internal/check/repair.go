@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tokenwatch/internal/text"
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 	"tokenwatch/remediate"
 )
@@ -79,13 +80,13 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	writing, wait := c.Repair.Mode == remediate.On, dryRunWait
+	writing, patience := c.Repair.Mode == remediate.On, dryRunWait
 	if writing {
-		if wait = c.Wait; c.Progress != nil && len(waiting) > 0 {
-			c.Progress("Starting " + text.Count(len(waiting), "repair") + ", and waiting for up to " + text.Duration(wait) + ".")
+		if patience = c.Wait; c.Progress != nil && len(waiting) > 0 {
+			c.Progress("Starting " + text.Count(len(waiting), "repair") + ", and waiting for up to " + text.Duration(patience) + ".")
 		}
 	}
-	running, stop := context.WithTimeout(ctx, wait)
+	running, stop := context.WithTimeout(ctx, patience)
 	var worker sync.WaitGroup
 	worker.Go(func() { repairer.Run(running) })
 	ticker := time.NewTicker(reread)
@@ -115,7 +116,7 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 		c.notes = append(c.notes, "The wait ended with "+text.Count(len(waiting), "repair")+" unsettled. Check again, or raise --wait.")
 	}
 	if writing {
-		sleep(ctx, reread) // a woken operator may take two reconciles to bring the status up to date
+		wait.For(ctx, reread) // a woken operator may take two reconciles to bring the status up to date
 		if err := c.catchUp(ctx, j); err != nil {
 			c.notes = append(c.notes, "The states may be from before the repairs, as reading them again failed: "+err.Error()+".")
 		}
@@ -169,11 +170,4 @@ func only(r *model.Report, waiting map[string]bool) *model.Report {
 		return f.Subject.Controller == model.TokenController && f.Subject.Name != "" && !waiting[f.ID]
 	})
 	return &out
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

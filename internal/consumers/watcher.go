@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
-	"time"
 
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -38,10 +38,8 @@ func (w *Watcher) Run(ctx context.Context) {
 				w.log.Warn(note)
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, s.pause) {
 			return
-		case <-time.After(s.pause):
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"tokenwatch/internal/jwts"
 	"tokenwatch/internal/text"
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -55,7 +56,7 @@ func (w *Watch) Run(ctx context.Context, deliver func(Reading)) {
 	var told string
 	for {
 		claims, err := w.read(ctx)
-		if err != nil && sleep(ctx, secondLook) {
+		if err != nil && wait.For(ctx, secondLook) {
 			claims, err = w.read(ctx)
 		}
 		if ctx.Err() != nil {
@@ -66,7 +67,7 @@ func (w *Watch) Run(ctx context.Context, deliver func(Reading)) {
 			told, reading.News = event.Text, []model.Event{event}
 		}
 		deliver(reading)
-		if !sleep(ctx, interval) {
+		if !wait.For(ctx, interval) {
 			return
 		}
 	}
@@ -126,14 +127,4 @@ func (w *Watch) fetchInTime(ctx context.Context) ([]byte, error) {
 	case <-ctx.Done():
 	}
 	return nil, fmt.Errorf("reading it takes more than %s", readTimeout)
-}
-
-// sleep reports whether d went by before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

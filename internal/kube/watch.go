@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -121,12 +122,10 @@ func (w *Watch) keepWatching(ctx context.Context, s *scope, deliver func(Update)
 		if time.Since(began) > lastRetry {
 			delay = firstRetry
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, delay) {
 			return
-		case <-time.After(delay):
-			delay = min(2*delay, lastRetry)
 		}
+		delay = min(2*delay, lastRetry)
 	}
 }
 

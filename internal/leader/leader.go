@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"tokenwatch/internal/kube"
+	"tokenwatch/internal/wait"
 )
 
 const (
@@ -93,10 +94,7 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) {
 				pause = retryPeriod
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		wait.For(ctx, pause)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"tokenwatch/ingest"
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -133,7 +134,7 @@ type stream struct {
 func (s *stream) Read(p []byte) (n int, err error) {
 	for s.pending == "" && err == nil {
 		s.cluster.do(func() { err = s.fill() })
-		if s.pending == "" && err == nil && !sleep(s.ctx, 50*time.Millisecond) {
+		if s.pending == "" && err == nil && !wait.For(s.ctx, 50*time.Millisecond) {
 			err = s.ctx.Err()
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"tokenwatch/internal/wait"
 )
 
 const (
@@ -72,7 +74,7 @@ func (s *Source) keepListing(ctx context.Context, out chan<- listing) {
 		case out <- s.list(ctx):
 		case <-ctx.Done():
 		}
-		if !sleep(ctx, listEvery) {
+		if !wait.For(ctx, listEvery) {
 			return
 		}
 	}
@@ -120,13 +122,4 @@ func (s *Source) errNoPods() error {
 		message += " in " + strings.Join(s.opts.Namespaces, ", ")
 	}
 	return errors.New(message + ": check --pod-selector and --pod-namespace")
-}
-
-// sleep reports whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tokenwatch/ingest"
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -46,7 +47,7 @@ func (s *Source) Run(ctx context.Context, position []byte, sink ingest.Sink) {
 		batch.Position = b.position()
 		batch.CaughtUp, batch.Err = b.progress()
 		for ctx.Err() == nil && sink(ctx, batch) != nil {
-			sleep(ctx, time.Second)
+			wait.For(ctx, time.Second)
 		}
 	}
 }

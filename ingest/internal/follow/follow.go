@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -77,12 +78,6 @@ type follower struct {
 func Run(ctx context.Context, path string, stored []byte, log *slog.Logger, sink func(context.Context, Batch) error) {
 	f := newFollower(path, stored, log)
 	defer f.close()
-	wait := func(d time.Duration) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
 	var sent *position
 	for ctx.Err() == nil {
 		batch, more := f.read(time.Now())
@@ -91,10 +86,10 @@ func Run(ctx context.Context, path string, stored []byte, log *slog.Logger, sink
 			batch.Position, _ = json.Marshal(sent) // numbers always encode
 		}
 		for ctx.Err() == nil && sink(ctx, batch) != nil {
-			wait(time.Second)
+			wait.For(ctx, time.Second)
 		}
 		if !more {
-			wait(pollEvery)
+			wait.For(ctx, pollEvery)
 		}
 	}
 }

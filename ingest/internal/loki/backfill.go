@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -34,7 +35,7 @@ type backfill struct {
 }
 
 func (b *backfill) run(ctx context.Context) {
-	for pause := backlogPause; sleep(ctx, jitter(pause)); {
+	for pause := backlogPause; wait.For(ctx, jitter(pause)); {
 		c, works := b.ledger.look(b.standing)
 		switch {
 		case !works || c.Backlog >= c.Floor:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"tokenwatch/internal/wait"
 )
 
 const (
@@ -53,8 +55,8 @@ func newBudget(perMinute, selectors int) *budget {
 // spend waits until there is room for a query.
 func (b *budget) spend(ctx context.Context, on purpose) error {
 	for b != nil {
-		wait := b.try(on, time.Now())
-		if wait <= 0 || !sleep(ctx, wait) {
+		pause := b.try(on, time.Now())
+		if pause <= 0 || !wait.For(ctx, pause) {
 			break
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -159,11 +160,9 @@ func retry[T any](ctx context.Context, query func() (T, error)) (T, error) {
 		if !ok || !f.mayPass() || try == maxTries || time.Since(start) >= maxTrying {
 			return result, err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, jitter(pause)) {
 			return result, ctx.Err()
-		case <-time.After(jitter(pause)):
-			pause = min(2*pause, pollEvery)
 		}
+		pause = min(2*pause, pollEvery)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"tokenwatch/detectors"
 	"tokenwatch/internal/lokitest"
+	"tokenwatch/internal/wait"
 )
 
 func TestTheFilterOfAllPacksIsFarBelowLokisLimit(t *testing.T) {
@@ -43,7 +44,7 @@ func BenchmarkFleet(b *testing.B) {
 			b.Fatal(err)
 		}
 		running.Go(func() {
-			for second := 0; second == 0 || sleep(ctx, time.Second); second++ {
+			for second := 0; second == 0 || wait.For(ctx, time.Second); second++ {
 				// Cluster i logs every i+1 seconds, and has a wanted line every 12 minutes.
 				for i := range fleet.logging {
 					labels := lokitest.Labels{"container": fmt.Sprint(i % fleet.selectors), "site": fmt.Sprint("c", i)}

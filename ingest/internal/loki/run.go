@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"tokenwatch/internal/wait"
 )
 
 const (
@@ -51,7 +53,7 @@ func (r *reader) run(ctx context.Context) {
 		default:
 			pause = every
 		}
-		if !sleep(ctx, jitter(pause)) {
+		if !wait.For(ctx, jitter(pause)) {
 			return
 		}
 	}
@@ -76,12 +78,12 @@ func (r *reader) awaitAnswer(ctx context.Context) bool {
 				slow <- time.Since(start)
 				return
 			}
-			if !sleep(patient, maxPause) {
+			if !wait.For(patient, maxPause) {
 				return
 			}
 		}
 	})
-	for pause := r.pager.budget.pollEvery; sleep(ctx, jitter(pause)); {
+	for pause := r.pager.budget.pollEvery; wait.For(ctx, jitter(pause)); {
 		start := time.Now()
 		err := r.knock(ctx, knockTimeout)
 		if err == nil {
@@ -112,16 +114,6 @@ func (r *reader) knock(ctx context.Context, timeout time.Duration) error {
 	now := time.Now()
 	_, err := r.pager.client.query(ctx, request{query: r.pager.queries[0], from: now.Add(-window).UnixNano(), to: now.UnixNano(), limit: 1}, timeout)
 	return err
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // jitter keeps instances that started together from querying together.

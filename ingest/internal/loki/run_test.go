@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tokenwatch/internal/lokitest"
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
@@ -42,7 +43,7 @@ type slowly struct {
 }
 
 func (s slowly) RoundTrip(r *http.Request) (*http.Response, error) {
-	sleep(r.Context(), s.by)
+	wait.For(r.Context(), s.by)
 	return s.RoundTripper.RoundTrip(r)
 }
 

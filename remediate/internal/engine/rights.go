@@ -12,6 +12,7 @@ import (
 	"tokenwatch/internal/kube"
 	"tokenwatch/internal/slinky"
 	"tokenwatch/internal/text"
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
 )
@@ -102,10 +103,7 @@ func (e *Engine) reviewRights(ctx context.Context) {
 				}
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(guard.RecheckRights):
-		}
+		wait.For(ctx, guard.RecheckRights)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tokenwatch/internal/kube"
+	"tokenwatch/internal/wait"
 )
 
 // surveyTimeout bounds each review of a [Survey], for which no repair waits.
@@ -40,10 +41,8 @@ func (s *Survey) Run(ctx context.Context, needs []Need, review func(context.Cont
 	defer s.notes.Store(nil)
 	for {
 		s.take(ctx, needs, review, log)
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, RecheckRights) {
 			return
-		case <-time.After(RecheckRights):
 		}
 	}
 }
