@@ -115,22 +115,6 @@ func (f *accessFlags) planTokens(opts *web.Options) error {
 	return errors.Join(authErr, pushErr, metricsErr)
 }
 
-// secretFile returns the reader of a secret that may rotate, and its present value. Without a path there is neither.
-func secretFile(flag, path string) (read func() (string, error), now string, err error) {
-	if path == "" {
-		return nil, "", nil
-	}
-	read = func() (string, error) {
-		secret, err := httpserver.ReadToken(path)
-		if err != nil {
-			return "", fmt.Errorf("%s: %w", flag, err)
-		}
-		return secret, nil
-	}
-	now, err = read()
-	return read, now, err
-}
-
 // options returns nil if there is to be no OIDC. It does not contact the provider.
 func (f *oidcFlags) options(externalURL string) (*web.OIDC, error) {
 	c := f.config

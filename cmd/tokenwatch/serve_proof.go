@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -37,7 +36,7 @@ func (f *proofFlags) fill(opts *remediate.Options) error {
 	case len(f.urls) == 0:
 		return nil
 	}
-	roots, err := f.roots()
+	roots, err := authorities(f.caFile)
 	if err != nil {
 		return fmt.Errorf("--slurmrestd-ca-file: %w", err)
 	}
@@ -52,21 +51,6 @@ func (f *proofFlags) fill(opts *remediate.Options) error {
 	}
 	opts.Prove = servers.prove
 	return nil
-}
-
-func (f *proofFlags) roots() (*x509.CertPool, error) {
-	if f.caFile == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(f.caFile)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", f.caFile)
-	}
-	return roots, nil
 }
 
 // slurmrestds has each namespace's server, and under "" the one for the rest.
