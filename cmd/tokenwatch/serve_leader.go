@@ -2,20 +2,17 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/spf13/pflag"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/internal/leader"
-	"tokenwatch/internal/service"
 	"tokenwatch/model"
 )
 
@@ -86,84 +83,11 @@ func describeElection(r *model.Report, status leader.Status) {
 	}
 }
 
-// allDuties returns the plan's duties as one: run throughout, or in each term as leader.
-func (p *servePlan) allDuties(live *service.Service) (duty, error) {
-	start := func() (crew, error) {
-		var c crew
-		for _, newDuty := range p.duties {
-			d, err := newDuty(live)
-			if err != nil {
-				return nil, err
-			}
-			c = append(c, d)
-		}
-		return c, nil
+// actor names this instance in its actions. In a pod, the host name is the pod's.
+func actor() string {
+	host, err := os.Hostname()
+	if err != nil {
+		return "tokenwatch"
 	}
-	// A follower makes them once too, so that a mistake shows at the start and not at a failover.
-	first, err := start()
-	switch {
-	case err != nil:
-		return nil, err
-	case p.elector == nil && p.notifier == nil:
-		return first, nil
-	case p.elector == nil:
-		return append(first, p.notifier()), nil
-	case p.notifier == nil:
-		return &office{elect: p.elector.Run, start: start}, nil
-	}
-	return crew{&office{elect: p.elector.Run, start: start}, p.voice()}, nil
-}
-
-// voice notifies while this replica leads or stands in.
-func (p *servePlan) voice() duty {
-	return &office{
-		start: func() (crew, error) { return crew{p.notifier()}, nil },
-		elect: func(ctx context.Context, notify func(context.Context) error) {
-			p.elector.Speak(ctx, func(ctx context.Context) { _ = notify(ctx) }) // Only start could fail.
-		},
-	}
-}
-
-// crew is several duties that start and stop together.
-type crew []duty
-
-func (c crew) Consider(r *model.Report) {
-	for _, d := range c {
-		d.Consider(r)
-	}
-}
-
-func (c crew) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, d := range c {
-		running.Go(func() { d.Run(ctx) })
-	}
-	<-ctx.Done() // a leader with nothing to do still leads
-	running.Wait()
-}
-
-// office runs a new crew for each term.
-type office struct {
-	elect   func(context.Context, func(context.Context) error)
-	start   func() (crew, error)
-	current atomic.Pointer[crew] // nil between terms
-}
-
-func (o *office) Consider(r *model.Report) {
-	if c := o.current.Load(); c != nil {
-		c.Consider(r)
-	}
-}
-
-func (o *office) Run(ctx context.Context) {
-	o.elect(ctx, func(ctx context.Context) error {
-		c, err := o.start()
-		if err != nil {
-			return err
-		}
-		o.current.Store(&c)
-		defer o.current.Store(nil)
-		c.Run(ctx)
-		return nil
-	})
+	return "tokenwatch@" + host
 }

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
-	"os"
 	"sync/atomic"
 
 	"tokenwatch/ingest"
@@ -44,13 +41,6 @@ type servePlan struct {
 	notifier func() duty
 	// elector is nil without --leader-elect.
 	elector *leader.Elector
-}
-
-// duty acts on reports until its context ends.
-type duty interface {
-	// Consider hands over the newest report. It must not block.
-	Consider(*model.Report)
-	Run(context.Context)
 }
 
 func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
@@ -186,34 +176,4 @@ func (p *servePlan) attach(live *service.Service) (service.Hooks, http.Handler, 
 	p.web.Report = func(_ context.Context, q web.Query) (*model.Report, error) { return live.Report(q.Window, q.Subject) }
 	handler, err := web.New(p.web)
 	return hooks, handler, err
-}
-
-// maxUnpacked bounds what each file of an upload may unpack to.
-const maxUnpacked = 512 << 20
-
-func (p *servePlan) analyzeUpload(ctx context.Context, upload web.Upload) (*model.Report, error) {
-	opts := p.analysis
-	opts.MaxBytes = maxUnpacked
-	if upload.Zone != nil {
-		opts.Zone = upload.Zone
-	}
-	if upload.Year != 0 {
-		opts.Year = upload.Year
-	}
-	inputs := make([]analysis.Input, len(upload.Files))
-	for i, file := range upload.Files {
-		inputs[i] = analysis.Input{Name: file.Name, Open: func() (io.ReadCloser, error) {
-			return io.NopCloser(bytes.NewReader(file.Data)), nil
-		}}
-	}
-	return analysis.Run(ctx, inputs, opts)
-}
-
-// actor names this instance in its actions. In a pod, the host name is the pod's.
-func actor() string {
-	host, err := os.Hostname()
-	if err != nil {
-		return "tokenwatch"
-	}
-	return "tokenwatch@" + host
 }
