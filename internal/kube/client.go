@@ -66,7 +66,7 @@ func dialDynamic(config *rest.Config) (*dynamic.DynamicClient, string, error) {
 func (c *Client) Token(ctx context.Context, namespace, name string) (slinky.Token, error) {
 	object, err := c.tokens.Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return slinky.Token{}, c.explain(err, request{"get", slinky.Resource, namespace})
+		return slinky.Token{}, c.explain(err, tokenRight("get", slinky.Resource, namespace))
 	}
 	return parse(object)
 }
@@ -103,7 +103,7 @@ func (c *Client) SetCondition(ctx context.Context, token slinky.Token, condition
 	// A racing operator takes ownership of the condition, which would lock out an unforced apply for good.
 	options := metav1.ApplyOptions{FieldManager: agent, Force: true}
 	if _, err := c.tokens.Namespace(token.Namespace).ApplyStatus(ctx, token.Name, patch, options); err != nil {
-		return c.explain(err, request{"patch", slinky.Resource + "/status", token.Namespace})
+		return c.explain(err, tokenRight("patch", slinky.Resource+"/status", token.Namespace))
 	}
 	return nil
 }

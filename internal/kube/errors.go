@@ -19,11 +19,12 @@ var (
 	ErrUnreadable = errors.New("the Token cannot be understood")
 )
 
-// request is a call as RBAC sees it. An empty namespace means all.
-type request struct{ verb, resource, namespace string }
+func tokenRight(verb, resource, namespace string) Right {
+	return Right{Verb: verb, Group: slinky.Group, Resource: resource, Namespace: namespace}
+}
 
 // explain is [Client.explainAny] for a call about Tokens.
-func (c *Client) explain(err error, r request) error {
+func (c *Client) explain(err error, r Right) error {
 	switch {
 	case apierrors.IsNotFound(err) && namesObject(err):
 		return ErrGone
@@ -33,7 +34,7 @@ func (c *Client) explain(err error, r request) error {
 	case apierrors.IsConflict(err):
 		return ErrChanged
 	}
-	return c.explainAny(err, Right{Verb: r.verb, Group: slinky.Group, Resource: r.resource, Namespace: r.namespace})
+	return c.explainAny(err, r)
 }
 
 // explainAny turns a client-go error into its cause, and the cure where there is one.

@@ -75,7 +75,7 @@ func (w *EventWriter) Write(ctx context.Context, e Event) error {
 	// kubectl finds an object's Events by its UID.
 	token, err := w.client.tokens.Namespace(e.Namespace).Get(ctx, e.Token, metav1.GetOptions{})
 	if err != nil {
-		explained := w.client.explain(err, request{verb: "get", resource: slinky.Resource, namespace: e.Namespace})
+		explained := w.client.explain(err, tokenRight("get", slinky.Resource, e.Namespace))
 		if apierrors.IsForbidden(err) {
 			return fmt.Errorf("%w: %w", ErrEventRefused, explained)
 		}

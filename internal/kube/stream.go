@@ -47,7 +47,7 @@ func (c *Client) list(ctx context.Context, namespace string) (readings []reading
 		page, err := c.tokens.Namespace(namespace).List(pageCtx, options)
 		cancel()
 		if err != nil {
-			return nil, "", c.explain(err, request{"list", slinky.Resource, namespace})
+			return nil, "", c.explain(err, tokenRight("list", slinky.Resource, namespace))
 		}
 		for i := range page.Items {
 			token, err := parse(&page.Items[i])
@@ -73,7 +73,7 @@ func (c *Client) watchRound(ctx context.Context, namespace, version string, chan
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		return c.explain(err, request{"watch", slinky.Resource, namespace})
+		return c.explain(err, tokenRight("watch", slinky.Resource, namespace))
 	}
 
 	began := time.Now()
