@@ -1,13 +1,8 @@
 package detectors
 
 import (
-	"cmp"
-	"runtime"
-	"slices"
-	"sync"
 	"time"
 
-	"tokenwatch/detectors/internal/explain"
 	"tokenwatch/detectors/internal/fold"
 	"tokenwatch/detectors/internal/history"
 	"tokenwatch/model"
@@ -58,18 +53,14 @@ func (a *Analysis) Report(opts ReportOptions) *model.Report {
 	return report
 }
 
-// fold fills the report with the objects and findings of tracks.
-func (r *reporter) fold(tracks []*history.Track) {
-	r.report.Objects, r.report.Findings, r.unfinished, r.excerpted = r.report.Objects[:0], r.report.Findings[:0], nil, nil
-	// Objects come first, as an operator's exit asks which of them it cut short.
-	r.objects(tracks)
-	for _, t := range tracks {
-		if t.Kind != fold.ObjectTrack {
-			r.server(t)
-		}
+// contexts holds each cluster's context: causes never link across clusters.
+type contexts map[string]fold.Context
+
+func (c contexts) of(cluster string) fold.Context {
+	if c[cluster] == nil {
+		c[cluster] = fold.Context{}
 	}
-	sortObjects(r.report.Objects)
-	r.report.Findings = Correlate(r.report.Findings)
+	return c[cluster]
 }
 
 func contextsOf(tracks []*history.Track) contexts {
@@ -91,150 +82,4 @@ func contextsOf(tracks []*history.Track) contexts {
 		}
 	}
 	return all
-}
-
-// contexts holds each cluster's context: causes never link across clusters.
-type contexts map[string]fold.Context
-
-func (c contexts) of(cluster string) fold.Context {
-	if c[cluster] == nil {
-		c[cluster] = fold.Context{}
-	}
-	return c[cluster]
-}
-
-// reporter folds histories into a report.
-type reporter struct {
-	rules      *Rules
-	report     *model.Report
-	contexts   contexts
-	unfinished unfinished
-	// excerpted are the objects that have more than one history.
-	excerpted []model.Subject
-	// outlived are those whose log ends before a refusal that they are blamed for.
-	outlived []model.Subject
-}
-
-// objects folds the objects among tracks side by side, and keeps their order.
-// A fold only reads its context.
-func (r *reporter) objects(tracks []*history.Track) {
-	parts := make([]reporter, runtime.GOMAXPROCS(0))
-	var wg sync.WaitGroup
-	for i := range parts {
-		parts[i] = reporter{rules: r.rules, report: &model.Report{}, contexts: r.contexts}
-		wg.Go(func() {
-			for _, t := range tracks[len(tracks)*i/len(parts) : len(tracks)*(i+1)/len(parts)] {
-				if t.Kind == fold.ObjectTrack {
-					parts[i].object(t)
-				}
-			}
-		})
-	}
-	wg.Wait()
-	for _, part := range parts {
-		r.report.Objects = append(r.report.Objects, part.report.Objects...)
-		r.report.Findings = append(r.report.Findings, part.report.Findings...)
-		r.unfinished, r.excerpted = append(r.unfinished, part.unfinished...), append(r.excerpted, part.excerpted...)
-	}
-}
-
-func (r *reporter) object(t *history.Track) {
-	env := &fold.Env{
-		Credential: r.rules.set.Credentials[t.Subject.Controller],
-		Controller: r.contexts.of(t.Subject.Cluster).Of(t.Subject.Controller),
-	}
-	var whole model.Object
-	for i, h := range slices.Backward(t.Histories) {
-		var start fold.Object
-		start.Credential.Spec = h.Spec
-		state := start.Fold(h.Steps, env)
-		result := state.Finish(h.Horizon, env)
-		r.unfinished.note(t.Subject, &state)
-		latest := i == len(t.Histories)-1
-		for _, in := range result.Incidents {
-			in.Ongoing = in.Ongoing && latest
-			r.add(t.Subject, &in)
-		}
-		if latest {
-			whole, whole.Subject = result.Object, t.Subject
-		} else if addEarlier(&whole, &result.Object); result.Object.Reconciles > 0 && !slices.Contains(r.excerpted, t.Subject) {
-			r.excerpted = append(r.excerpted, t.Subject)
-		}
-	}
-	r.report.Objects = append(r.report.Objects, whole)
-}
-
-// addEarlier counts another history of an object's log. One that overlaps is
-// some other object's of the same name, and a pasted Token covers no time.
-func addEarlier(whole, earlier *model.Object) {
-	if earlier.Reconciles == 0 || len(earlier.Activity) == 0 || !earlier.Activity[len(earlier.Activity)-1].Last.Before(whole.From.Time) {
-		return
-	}
-	whole.From = earlier.From
-	whole.Reconciles += earlier.Reconciles
-	whole.Refreshes += earlier.Refreshes
-	whole.Stalls += earlier.Stalls
-	whole.RefreshesSinceStart += earlier.RefreshesSinceStart
-	whole.StallsSinceStart += earlier.StallsSinceStart
-	if whole.LastStallAt.IsZero() && !earlier.LastStallAt.IsZero() {
-		whole.LastStallAt, whole.RefreshesSinceStall = earlier.LastStallAt, earlier.RefreshesSinceStall+whole.Refreshes-earlier.Refreshes
-	}
-	whole.ExpiredSeconds += earlier.ExpiredSeconds
-	whole.Expired, whole.Activity = append(earlier.Expired, whole.Expired...), append(earlier.Activity, whole.Activity...)
-}
-
-func (r *reporter) server(t *history.Track) {
-	context := r.contexts.of(t.Subject.Cluster)
-	for _, h := range t.Histories {
-		var incidents []fold.Incident
-		if t.Kind == fold.OperatorTrack {
-			state := new(fold.Operator).Fold(h.Steps, context)
-			incidents = state.Finish(h.Horizon, context)
-		} else {
-			state := new(fold.Bursts).Fold(h.Steps)
-			incidents = state.Finish(h.Horizon)
-		}
-		for _, in := range incidents {
-			r.unfinished.explain(t.Subject.Cluster, &in)
-			r.add(t.Subject, &in)
-		}
-	}
-}
-
-func (r *reporter) add(subject model.Subject, in *fold.Incident) {
-	f := explain.Finding(subject, in)
-	for i := range f.Evidence {
-		f.Evidence[i].Text = quote(f.Evidence[i].Text)
-	}
-	r.report.Findings = append(r.report.Findings, f)
-}
-
-// unfinished lists the reconciles that are not seen to end.
-type unfinished []struct {
-	subject model.Subject
-	began   fold.Mark
-}
-
-func (u *unfinished) note(subject model.Subject, o *fold.Object) {
-	for _, m := range o.Unfinished() {
-		if m.Set {
-			*u = append(*u, unfinished{{subject, m}}...)
-		}
-	}
-}
-
-func (u unfinished) explain(cluster string, in *fold.Incident) {
-	for i := 0; i < len(u) && in.Kind == model.KindOperatorDown; i++ {
-		if u[i].subject.Cluster == cluster {
-			in.CutShort(u[i].subject, u[i].began)
-		}
-	}
-}
-
-func sortObjects(objects []model.Object) {
-	slices.SortFunc(objects, func(a, b model.Object) int { return compareSubjects(&a.Subject, &b.Subject) })
-}
-
-func compareSubjects(a, b *model.Subject) int {
-	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
