@@ -159,6 +159,8 @@ func nextStep(s *view.Story) string {
 		return "see " + view.Label(lead) + " below"
 	case last.Outcome == model.OutcomeVerified && last.Step == model.StepMint:
 		return "bring the operator back before the minted JWT expires"
+	case last.Outcome == model.OutcomeSkipped && last.Step == model.StepMint && s.State == model.StateStalled && lead.ExpiryBasis == model.BasisObserved:
+		return "bring the operator back before the Secret's JWT expires" // it was read, and is still good
 	case last.Outcome == model.OutcomePending, last.Outcome == model.OutcomeVerified:
 		return "check again in a moment"
 	case slices.ContainsFunc(s.Actions, func(a model.Action) bool { return a.Outcome == model.OutcomeFailed }):

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tokenwatch/internal/render"
+	"tokenwatch/internal/view/viewtest"
 	"tokenwatch/model"
 )
 
@@ -48,5 +49,24 @@ func TestTokensListsEveryOneWorstFirst(t *testing.T) {
 	}
 	if strings.Contains(words+markdown.String(), "wake held") {
 		t.Error("it offers to wake a paused Token")
+	}
+}
+
+func TestASkippedMintIsAFailureOnlyWithoutAGoodJWT(t *testing.T) {
+	for basis, want := range map[model.Basis]string{
+		model.BasisObserved: "bring the operator back", model.BasisInferred: "the repair failed",
+	} {
+		o := viewtest.Token("api")
+		f := viewtest.Stall(&o, 1434, 0)
+		f.ExpiryBasis = basis
+		r := viewtest.Report([]model.Object{o}, f)
+		r.Actions = []model.Action{
+			{Subject: o.Subject, Step: model.StepNudge, Outcome: model.OutcomeFailed},
+			{Subject: o.Subject, Step: model.StepMint, Outcome: model.OutcomeSkipped},
+		}
+		var out strings.Builder
+		if err := render.TokensMarkdown(&out, r, &render.Snapshot{Now: o.To.Time}); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("with an %s expiry, %q is not in\n%s (%v)", basis, want, &out, err)
+		}
 	}
 }
