@@ -55,49 +55,136 @@ linters:
           list-mode: strict
           files: ["${config-path}/model/**", "!$test"]
           allow: [$gostd]
+        # Each part lists the packages of ours that it may import, so a new one is refused until it is listed.
         ingest:
-          files: ["${config-path}/ingest/**", "!$test"]
-          deny:
-            - { pkg: tokenwatch/detectors, desc: ingest knows nothing of findings }
-            - { pkg: tokenwatch/remediate, desc: ingest knows nothing of repairs }
-            - { pkg: tokenwatch/web, desc: ingest knows nothing of pages }
-            - { pkg: tokenwatch/internal/slinky, desc: ingest knows nothing of Tokens }
-            - { pkg: tokenwatch/internal/kube, desc: ingest knows nothing of Tokens }
-        detectors:
-          files: ["${config-path}/detectors/**", "!$test"]
-          deny:
-            - { pkg: tokenwatch/ingest, desc: detectors know nothing of sources }
-            - { pkg: tokenwatch/remediate, desc: detectors know nothing of repairs }
-            - { pkg: tokenwatch/web, desc: detectors know nothing of pages }
-            - { pkg: tokenwatch/internal/kube, desc: detectors do no I/O }
-            - { pkg: tokenwatch/internal/store, desc: detectors do no I/O }
-            - { pkg: k8s.io/client-go, desc: detectors do no I/O }
-            - { pkg: net/http, desc: detectors do no I/O }
-        remediate:
-          files: ["${config-path}/remediate/**", "!$test"]
-          deny:
-            - { pkg: tokenwatch/ingest, desc: remediate knows nothing of log formats }
-            - { pkg: tokenwatch/detectors, desc: remediate reads findings from the report }
-            - { pkg: tokenwatch/web, desc: remediate serves no HTTP }
-            - { pkg: github.com/gin-gonic/gin, desc: remediate serves no HTTP }
-        web:
-          files: ["${config-path}/web/**", "!$test"]
-          deny:
-            - { pkg: tokenwatch/ingest, desc: web knows nothing of parsing }
-            - { pkg: tokenwatch/detectors, desc: web knows nothing of parsing }
-            - { pkg: tokenwatch/internal/analysis, desc: web knows nothing of parsing }
-            - { pkg: tokenwatch/remediate, desc: web knows nothing of Kubernetes }
-            - { pkg: tokenwatch/internal/kube, desc: web knows nothing of Kubernetes }
-            - { pkg: k8s.io, desc: web knows nothing of Kubernetes }
-        parts:
+          list-mode: lax
           files:
             - "${config-path}/ingest/**"
+            - "!$test"
+          allow:
+            - tokenwatch/ingest
+            - tokenwatch/internal/literal
+            - tokenwatch/internal/stamp
+            - tokenwatch/internal/text
+            - tokenwatch/internal/wait
+            - tokenwatch/model
+          deny:
+            - { pkg: tokenwatch/, desc: "ingest knows nothing of Tokens, findings or the service" }
+            - { pkg: k8s.io, desc: ingest knows nothing of Tokens }
+            - { pkg: github.com/gin-gonic/gin, desc: ingest knows nothing of pages }
+        detectors:
+          list-mode: lax
+          files:
             - "${config-path}/detectors/**"
+            - "!$test"
+          allow:
+            - tokenwatch/detectors
+            - tokenwatch/internal/literal
+            - tokenwatch/internal/slinky
+            - tokenwatch/internal/stamp
+            - tokenwatch/internal/text
+            - tokenwatch/model
+          deny:
+            - { pkg: tokenwatch/, desc: "detectors know nothing of sources, clusters, repairs or pages" }
+            - { pkg: k8s.io/client-go, desc: detectors do no I/O }
+            - { pkg: net/http, desc: detectors do no I/O }
+            - { pkg: go.etcd.io/bbolt, desc: detectors do no I/O }
+            - { pkg: github.com/gin-gonic/gin, desc: detectors do no I/O }
+        pure:
+          files: ["${config-path}/detectors/**", "!**/parsepacks/**", "!$test"]
+          deny:
+            - { pkg: os, desc: detectors do no I/O }
+            - { pkg: log, desc: detectors do no I/O }
+        remediate:
+          list-mode: lax
+          files:
             - "${config-path}/remediate/**"
+            - "!$test"
+          allow:
+            - tokenwatch/internal/consumers
+            - tokenwatch/internal/jwts
+            - tokenwatch/internal/kube
+            - tokenwatch/internal/slinky
+            - tokenwatch/internal/text
+            - tokenwatch/internal/wait
+            - tokenwatch/model
+            - tokenwatch/remediate
+          deny:
+            - { pkg: tokenwatch/, desc: "remediate reads findings from the report, and knows nothing of logs or pages" }
+            - { pkg: net/http, desc: remediate speaks only through internal/kube }
+            - { pkg: github.com/gin-gonic/gin, desc: remediate serves no HTTP }
+        web:
+          list-mode: lax
+          files:
             - "${config-path}/web/**"
             - "!$test"
+          allow:
+            - tokenwatch/internal/httpserver
+            - tokenwatch/internal/render
+            - tokenwatch/internal/text
+            - tokenwatch/internal/view
+            - tokenwatch/model
+            - tokenwatch/web
           deny:
-            - { pkg: tokenwatch/internal/service, desc: the service is made of these parts }
+            - { pkg: tokenwatch/, desc: "web knows nothing of parsing or Kubernetes" }
+            - { pkg: k8s.io, desc: web knows nothing of Kubernetes }
+        # What those parts import must not bring in what they may not.
+        basics:
+          list-mode: lax
+          files:
+            - "${config-path}/internal/httpserver/**"
+            - "${config-path}/internal/jwts/**"
+            - "${config-path}/internal/literal/**"
+            - "${config-path}/internal/slinky/**"
+            - "${config-path}/internal/stamp/**"
+            - "${config-path}/internal/text/**"
+            - "${config-path}/internal/wait/**"
+            - "!$test"
+          allow:
+            - tokenwatch/internal/text
+            - tokenwatch/model
+          deny:
+            - { pkg: tokenwatch/, desc: "several parts import this, so it imports none of them" }
+            - { pkg: k8s.io/client-go, desc: only internal/kube and its users reach a cluster }
+        cluster:
+          list-mode: lax
+          files:
+            - "${config-path}/internal/consumers/**"
+            - "${config-path}/internal/kube/**"
+            - "!$test"
+          allow:
+            - tokenwatch/internal/kube
+            - tokenwatch/internal/slinky
+            - tokenwatch/internal/text
+            - tokenwatch/internal/wait
+            - tokenwatch/model
+          deny:
+            - { pkg: tokenwatch/, desc: "the cluster's side knows nothing of logs, repairs or pages" }
+        outputs:
+          list-mode: lax
+          files:
+            - "${config-path}/internal/alert/**"
+            - "${config-path}/internal/metrics/**"
+            - "${config-path}/internal/render/**"
+            - "${config-path}/internal/store/**"
+            - "${config-path}/internal/view/**"
+            - "!$test"
+          allow:
+            - tokenwatch/internal/alert
+            - tokenwatch/internal/text
+            - tokenwatch/internal/view
+            - tokenwatch/model
+          deny:
+            - { pkg: tokenwatch/, desc: "this needs only the report" }
+            - { pkg: k8s.io, desc: this needs only the report }
+        pipeline:
+          files: ["${config-path}/internal/analysis/**", "${config-path}/internal/service/**", "!$test"]
+          deny:
+            - { pkg: tokenwatch/internal/metrics, desc: what reads the report is wired in by cmd/tokenwatch }
+            - { pkg: tokenwatch/internal/notify, desc: what reads the report is wired in by cmd/tokenwatch }
+            - { pkg: tokenwatch/internal/render, desc: what reads the report is wired in by cmd/tokenwatch }
+            - { pkg: tokenwatch/remediate, desc: what reads the report is wired in by cmd/tokenwatch }
+            - { pkg: tokenwatch/web, desc: what reads the report is wired in by cmd/tokenwatch }
 
 formatters:
   enable: [gofmt]
