@@ -23,7 +23,6 @@ import (
 const chartEverything = "--values=deploy/examples/everything.yaml"
 
 func TestChartManifestsAreCurrent(t *testing.T) {
-	t.Parallel()
 	committed, err := os.ReadFile(filepath.Join(rig.Checkout(t), "deploy", "manifests", "tokenwatch.yaml"))
 	if err != nil {
 		t.Fatal(err)
@@ -35,7 +34,6 @@ func TestChartManifestsAreCurrent(t *testing.T) {
 }
 
 func TestChartExamplesRenderAlikeTwiceAndStart(t *testing.T) {
-	t.Parallel()
 	examples, err := filepath.Glob(filepath.Join(rig.Checkout(t), "deploy", "examples", "*.yaml"))
 	if err != nil || len(examples) == 0 {
 		t.Fatalf("no examples: %v", err)
@@ -91,7 +89,6 @@ func chartRights(t *testing.T, values string) (rights []string) {
 }
 
 func TestChartGivesEachFeatureOnlyItsRights(t *testing.T) {
-	t.Parallel()
 	const (
 		mint   = "mint: {enabled: true, secrets: [{namespace: a, keys: [key], tokens: [jwt]}]"
 		steps  = "repair: {" + mint + ", create: true}, restartConsumer: {enabled: true}}"
@@ -125,7 +122,6 @@ func TestChartGivesEachFeatureOnlyItsRights(t *testing.T) {
 }
 
 func TestChartDerivesSettings(t *testing.T) {
-	t.Parallel()
 	plain := parseChart(t, renderChart(t)).pod(t)
 	objects := parseChart(t, renderChart(t, chartEverything, "--set=resources.limits.memory=1.5Gi,image.digest=sha256:"+strings.Repeat("a", 64)))
 	pod := objects.pod(t)
@@ -152,7 +148,6 @@ func TestChartDerivesSettings(t *testing.T) {
 
 // A key left with nothing after it is null, which removes Helm's default.
 func TestChartTakesNullForEmpty(t *testing.T) {
-	t.Parallel()
 	nulls := chartValues(t, `{namespaces: , extraConfig: , extraEnv: , podAnnotations: , podLabels: , commonLabels: , wake: , watchSecrets: ,
 		loki: {url: , selectors: }, alerts: {only: , alertmanager: {urls: }}, repair: {mint: {secrets: }, proof: {slurmrestd: }}}`)
 	if diff := cmp.Diff(renderChart(t), renderChart(t, nulls)); diff != "" {
@@ -161,7 +156,6 @@ func TestChartTakesNullForEmpty(t *testing.T) {
 }
 
 func TestChartRefusesContradictions(t *testing.T) {
-	t.Parallel()
 	for _, c := range []struct{ values, want string }{
 		{"remediat: on", "remediat"},
 		{"remediate: maybe", "remediate"},

@@ -63,7 +63,6 @@ func crashSummary(r *model.Report) (findings []string, refusals int) {
 }
 
 func TestKilledServiceEndsWithTheSameFindings(t *testing.T) {
-	t.Parallel()
 	rounds := crashRounds()
 	log := strings.Join(slices.Concat(rounds...), "")
 	var analyzed model.Report

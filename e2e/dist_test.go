@@ -36,7 +36,6 @@ func outputIn(t *testing.T, dir, program string, args ...string) string {
 
 // This packs the installed program as `make dist` packs its own, which saves a second compilation.
 func TestAReleaseVerifiesAndWorksOutsideTheCheckout(t *testing.T) {
-	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("this runs the Linux archive")
 	}

@@ -19,7 +19,6 @@ import (
 
 // The rules, templates and styles must all be inside the installed program.
 func TestInstalledProgramShowsTheExample(t *testing.T) {
-	t.Parallel()
 	example := filepath.Join(rig.Checkout(t), "examples", "incident.log")
 
 	result := rig.Run(t, "", "analyze", "--output", "json", example)

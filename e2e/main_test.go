@@ -1,6 +1,9 @@
 //go:build e2e
 
 // Package e2e tests the installed program against real components. Run it with `make e2e`.
+//
+// Tests that keep a core busy do not call t.Parallel. So they are over before
+// those start that mostly wait, and that hold short-lived JWTs to the second.
 package e2e
 
 import (

@@ -32,7 +32,7 @@ var scratch string
 func Main(m *testing.M) int {
 	// These tests mostly wait, so the default of one per core is far too few.
 	// The command line, which m.Run parses later, still wins.
-	err := flag.Set("test.parallel", "16")
+	err := flag.Set("test.parallel", "48")
 	if err == nil {
 		scratch, err = os.MkdirTemp("", "tokenwatch-e2e-")
 	}
