@@ -195,7 +195,7 @@ func TestMonitoringDashboardCountsTwoReplicasOnce(t *testing.T) {
 	}](t, shippedDashboard)
 	want := map[string][]string{
 		"Expired": {"1"}, "Stalled or failing": {"1"}, "Unknown": {"0"}, "Tokens": {"3"}, "Sources failing": {"0"}, "Leaders": {"2"},
-		"Firing alerts": {"1", "1"}, "Token state": {"1", "4", "6"}, "Open findings": {"2"},
+		"Firing alerts": {"1", "1"}, "Token state": {"1", "4", "6"}, "Open findings": {"1", "1"},
 	}
 	all := strings.NewReplacer("$cluster", ".*", "$namespace", ".*", "$__rate_interval", "1m")
 	chosen := strings.NewReplacer("$cluster", "east", "$namespace", "(slurm|other)", "$__rate_interval", "1m")
