@@ -104,7 +104,11 @@ func (w *world) pass(d time.Duration) {
 				}
 				w.lapsed[name] = w.lapsed[name] || !w.valid(token)
 				subject, due := token.Subject("prod"), token.RefreshDue()
-				report.Objects = append(report.Objects, model.Object{Subject: subject, RearmedAt: model.At(token.IssuedAt)})
+				object := model.Object{Subject: subject, RearmedAt: model.At(token.IssuedAt)}
+				if !token.Refresh {
+					object.State = model.StatePaused // The finding below stays, to try the guards.
+				}
+				report.Objects = append(report.Objects, object)
 				if time.Since(due) >= model.Grace(token.Lifetime) {
 					report.Findings = append(report.Findings, model.Finding{
 						ID: fmt.Sprint(name, due.Unix()), Kind: model.KindStalledRefresh, Subject: subject, Ongoing: true,
