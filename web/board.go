@@ -17,6 +17,7 @@ const (
 	maxRows          = 100
 	maxLatestRepairs = 5
 	maxUrgent        = 3
+	maxBlind         = 3
 	maxFindings      = 25
 	maxIncidents     = 200
 	maxDetails       = 20

@@ -53,7 +53,7 @@ func (b *board) detail(s *view.Story, grafana *Grafana) detail {
 	d.Chart = newTimeline(s, b.asked, marksPerIncident*limit)
 	d.Chart.draw(b.Digest, s, numbers)
 	if b.Live() {
-		d.Blind = take(b.BlindSources(), maxUrgent, func(h view.Health) view.Health { return h })
+		d.Blind = take(b.BlindSources(), maxBlind, func(h view.Health) view.Health { return h })
 	}
 	return d
 }

@@ -132,4 +132,8 @@ func TestTheHTMLReportNeedsNothingButItself(t *testing.T) {
 	p.sees("2026-12-03 06:43:12")
 	p.press("^time: utc")
 	p.sees("2026-12-03 15:43:12")
+
+	p.open(file + "?zoom.object-2=2026-12-03T06:05:00Z/2026-12-03T06:30:00Z")
+	p.sees("0 of 2 incidents")
+	p.await(`(selector) => document.querySelector(selector).textContent.includes("later ›") ? "" : "no lane points to its marks"`, portalTimeline)
 }
