@@ -104,16 +104,16 @@ func TestLogTimelines(t *testing.T) {
 		{"99 lines in a second are all there is", func(s *script) {
 			s.refresh(0, "api", 100)
 			s.mint(80, "api")
-			s.crowd(80, 98)
+			s.crowd(98)
 		}, []string{"stalled-refresh api 80- expires 180 warning likely [log]"}},
 		{"100 lines in a second prove no absence", func(s *script) {
 			s.refresh(0, "api", 100)
 			s.mint(80, "api")
-			s.crowd(80, 99)
+			s.crowd(99)
 		}, nil},
 		{"a timer due in a sampled second is not overdue", func(s *script) {
 			s.refresh(0, "api", 100)
-			s.crowd(80, 100)
+			s.crowd(100)
 			s.refresh(160, "api", 100)
 		}, nil},
 
@@ -183,10 +183,10 @@ func TestLogTimelines(t *testing.T) {
 	}
 }
 
-// crowd logs a reconcile of each of n further Tokens in one second.
-func (s *script) crowd(second, n int) {
+// crowd logs a reconcile of each of n further Tokens, all in second 80.
+func (s *script) crowd(n int) {
 	for i := range n {
-		s.poll(second, fmt.Sprint("crowd-", i), 720)
+		s.poll(80, fmt.Sprint("crowd-", i), 720)
 	}
 }
 
@@ -244,7 +244,7 @@ func TestPastedSpecOutranksTheLog(t *testing.T) {
 func TestTimerlessFinishInASampledSecondIsNotCalledHealthy(t *testing.T) {
 	s := &script{}
 	s.refresh(0, "api", 100)
-	s.crowd(80, 100)
+	s.crowd(100)
 	s.mint(80, "api")
 	for _, o := range analyze(t, s.lines).Objects {
 		if unknown := o.State == model.StateUnknown; unknown != (o.Name == "api") {
