@@ -109,7 +109,7 @@ func (t *Tracker) fileOpen(tr *track, until fold.Instant) {
 	if tr.Object == nil {
 		return
 	}
-	for _, in := range tr.Object.Finish(fold.Horizon{End: until, GoesOn: tr.Object.Last, Settled: true}, t.env(tr.key)).Incidents {
+	for _, in := range tr.Object.Finish(fold.Horizon{End: until, GoesOn: tr.Object.Last, Settled: true}, t.env(tr)).Incidents {
 		in.Ongoing = false
 		t.filed = append(t.filed, explain.Finding(tr.key.Subject, &in))
 	}

@@ -1,6 +1,7 @@
 package detectors
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -24,8 +25,8 @@ type View struct {
 	Retired []string
 	// Blind lists the blindnesses that are open, and the silences that ended lately.
 	Blind []Blindness
-	// Backlog lists the spans that sources have yet to read.
-	Backlog []model.Span
+	// Backlog has, for each source that has one, the span that it has yet to read.
+	Backlog map[string]model.Span
 	// Cluster names the cluster whose Tokens are watched, and Watched says until
 	// when that watch is known to be current. It is zero if there is none.
 	Cluster string
@@ -105,12 +106,12 @@ func (t *Tracker) Evaluate(view View) Evaluation {
 	return ev
 }
 
-func (t *Tracker) setBacklog(spans []model.Span) {
-	var backlog []fold.Span
-	for _, s := range spans {
-		backlog = append(backlog, fold.Span{From: fold.InstantOf(s.From.Time), To: fold.InstantOf(s.To.Time)})
+func (t *Tracker) setBacklog(spans map[string]model.Span) {
+	backlog := make(map[string]fold.Span, len(spans))
+	for source, s := range spans {
+		backlog[source] = fold.Span{From: fold.InstantOf(s.From.Time), To: fold.InstantOf(s.To.Time)}
 	}
-	if !slices.Equal(backlog, t.backlog) {
+	if !maps.Equal(backlog, t.backlog) {
 		t.backlog, t.contextChanged = backlog, true
 	}
 }
@@ -128,7 +129,7 @@ func (t *Tracker) horizon(tr *track, view *View) fold.Horizon {
 		}
 		return h
 	}
-	env := t.env(tr.key)
+	env := t.env(tr)
 	h.Settled = caughtUp >= max(o.GraceEnds(env), arrived.Add(settle))
 	if o.Bare.Set && !h.Settled {
 		// What was there at the start has been read to its end: an old line there is at no batch's edge.
@@ -152,7 +153,7 @@ func (t *Tracker) horizon(tr *track, view *View) fold.Horizon {
 
 func (t *Tracker) evaluateObject(tr *track, h fold.Horizon, view *View, ev *Evaluation) []fold.Incident {
 	o := tr.folded.Object
-	env := t.env(tr.key)
+	env := t.env(tr)
 	result := o.Finish(h, env)
 	if env.Credential != nil {
 		noteUnkept(tr, h, ev)

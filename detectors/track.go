@@ -105,7 +105,7 @@ func (t *Tracker) fold(tr *track, n int) folds {
 	}
 	switch tr.key.Kind {
 	case fold.ObjectTrack:
-		return folds{Object: new(cmp.Or(tr.Object, &fold.Object{}).Fold(t.steps, t.env(tr.key)))}
+		return folds{Object: new(cmp.Or(tr.Object, &fold.Object{}).Fold(t.steps, t.env(tr)))}
 	case fold.OperatorTrack:
 		return folds{Operator: new(cmp.Or(tr.Operator, &fold.Operator{}).Fold(t.steps, t.contexts.of(tr.key.Subject.Cluster)))}
 	}

@@ -36,7 +36,7 @@ type Tracker struct {
 	held, limit int
 	// filed are findings that became final before Compact was called.
 	filed   []model.Finding
-	backlog []fold.Span
+	backlog map[string]fold.Span
 	// blind has the start of each open blindness, and silences each cluster's.
 	blind    map[blindKey]fold.Instant
 	silences map[string][]fold.Span
@@ -156,11 +156,14 @@ func (t *Tracker) inOrder() []*track {
 	return t.sorted
 }
 
-func (t *Tracker) env(key fold.Track) *fold.Env {
+func (t *Tracker) env(tr *track) *fold.Env {
+	// Only the source that an object logs to can hold lines of it that are unread.
+	w, _ := tr.lastLine()
+	key := tr.key
 	return &fold.Env{
 		Credential: t.rules.set.Credentials[key.Subject.Controller],
 		Controller: t.contexts.of(key.Subject.Cluster).Of(key.Subject.Controller),
-		Unread:     t.backlog,
+		Unread:     t.backlog[w.Source],
 		Silences:   t.silences[key.Subject.Cluster],
 	}
 }

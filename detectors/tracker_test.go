@@ -136,14 +136,15 @@ func TestBlindSourceRaisesNothing(t *testing.T) {
 	expect(t, l.findings(1000), "stalled-refresh api 80- expires 180 critical likely [log]")
 }
 
-func TestBacklogHidesNoFollowUp(t *testing.T) {
+func TestOnlyItsOwnSourcesBacklogCanHoldAFollowUp(t *testing.T) {
 	l, s := newLive(t), &script{}
 	s.mint(80, "api")
 	s.refresh(800, "api", 100)
 	l.deliver(801, s.take()...)
-	l.view.Backlog = []model.Span{{From: model.At(at(80)), To: model.At(at(790))}}
+	unread := model.Span{From: model.At(at(80)), To: model.At(at(790))}
+	l.view.Backlog = map[string]model.Span{"loki": unread}
 	expect(t, l.findings(805))
-	l.view.Backlog = nil
+	l.view.Backlog = map[string]model.Span{"another source": unread}
 	expect(t, l.findings(806), "stalled-refresh api 80-800 expires 180 critical confirmed [log]")
 }
 

@@ -73,7 +73,9 @@ func (s *Service) gather(group ...request) []request {
 
 // evaluate publishes a new report, and returns it.
 func (s *Service) evaluate() *model.Report {
-	view := detectors.View{Now: now(), CaughtUp: map[string]time.Time{}, Opened: map[string]time.Time{}, Cluster: s.opts.Cluster}
+	view := detectors.View{
+		Now: now(), Cluster: s.opts.Cluster, CaughtUp: map[string]time.Time{}, Opened: map[string]time.Time{}, Backlog: map[string]model.Span{},
+	}
 	for name, stored := range s.past {
 		if view.CaughtUp[name], view.Opened[name] = stored.CaughtUp, s.started; !s.follows(name) {
 			view.Retired = append(view.Retired, name)
@@ -82,7 +84,7 @@ func (s *Service) evaluate() *model.Report {
 	for _, src := range s.sources {
 		view.CaughtUp[src.Name()], view.Opened[src.Name()] = src.stored.CaughtUp, later(src.opened, s.started)
 		if src.hasBacklog() {
-			view.Backlog = append(view.Backlog, src.backlog)
+			view.Backlog[src.Name()] = src.backlog
 		}
 	}
 	if s.watch != nil {

@@ -13,15 +13,15 @@ type Env struct {
 	// Credential is nil unless the controller is known to refresh one.
 	Credential *rule.Credential
 	Controller *Controller
-	// Unread are spans whose lines have not been seen.
-	Unread []Span
+	// Unread is a span whose lines have not been seen; zero if there is none.
+	Unread Span
 	// Silences are spans in which the cluster sent no line at all.
 	Silences []Span
 }
 
 // unseen reports whether a line between from and to could have gone unnoticed.
 func (e *Env) unseen(from, to Instant) bool {
-	return e.Controller.sampled(from) || slices.ContainsFunc(e.Unread, func(s Span) bool { return s.From <= to && s.To >= from })
+	return e.Controller.sampled(from) || e.Unread != Span{} && e.Unread.From <= to && e.Unread.To >= from
 }
 
 // Object is the fold of one object's steps.
