@@ -80,7 +80,6 @@ func TestAStallThatCannotBeRepairedPagesBeforeExpiry(t *testing.T) {
 	prometheus.AwaitSeries(t, firing, 1)
 	prometheus.AwaitSeries(t, `tokenwatch_notification_failures_total > 0`, 1)
 	awaitEvent(t, ns, "api", "Warning", "TokenAtRisk")
-	awaitEvent(t, ns, "api", "Warning", "RepairFailed")
 
 	// Do as the page says.
 	admin := ns.User(t, rig.Rule(rig.Tokens.Group, "tokens", "get", "patch"))

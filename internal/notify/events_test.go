@@ -38,8 +38,11 @@ func TestEventsGoOnOurOwnTokensOnce(t *testing.T) {
 		repaired := stalled()
 		repaired.Actions = []model.Action{r.Actions[0], {ID: "new", Subject: api, Outcome: model.OutcomeVerified}}
 		n.show(repaired, 10*time.Minute)
+		failed := stalled()
+		failed.Actions = []model.Action{{ID: "newer", Subject: api, Outcome: model.OutcomeFailed}}
+		n.show(failed, time.Minute)
 		n.stop()
-		if diff := cmp.Diff([]string{"api TokenAtRisk", "api Resolved", "api Repaired"}, written); diff != "" {
+		if diff := cmp.Diff([]string{"api TokenAtRisk", "api Resolved", "api Repaired", "api RepairFailed"}, written); diff != "" {
 			t.Error(diff)
 		}
 	})
