@@ -74,6 +74,17 @@ func TestLogJoinsAfterTheRepair(t *testing.T) {
 	}
 }
 
+func TestClusterJoinsARepairThatOutranItsWatch(t *testing.T) {
+	l, s := watched(t)
+	s.mint(80, "api")
+	l.deliver(81, s.take()...)
+	l.witness(85, model.Event{Kind: model.EventNudged})
+	s.poll(85, "api", 75)
+	l.deliver(86, s.take()...)
+	l.observe(86, token(80, 100))
+	expect(t, l.findings(90), "stalled-refresh api 80-85 expires 180 info confirmed [log cluster]")
+}
+
 func TestNudgeThatMintsCanStallAgain(t *testing.T) {
 	l, s := watched(t)
 	s.mint(80, "api")

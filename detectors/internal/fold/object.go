@@ -93,6 +93,11 @@ func (o *Object) apply(s *Step, env *Env) {
 	switch s.Kind {
 	case Observed:
 		o.observe(s, env)
+	case Nudged:
+		// A nudge is declared only once the live Token bears the stall out, which the watch may be too slow to see.
+		if o.Stall != nil {
+			o.suspect(s.At, env)
+		}
 	case Sighted:
 		o.sight(s, env)
 	case JWT:
