@@ -2,7 +2,6 @@ package render_test
 
 import (
 	"html"
-	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -36,20 +35,7 @@ func asHTML(t *testing.T, r *model.Report) string {
 }
 
 func TestMarkdownOfAnIncident(t *testing.T) {
-	const golden = "testdata/incident.md"
-	got := markdown(t, viewtest.Incident())
-	if *update {
-		if err := os.WriteFile(golden, []byte(got), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(golden)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Error(diff)
-	}
+	expectGolden(t, "testdata/incident.md", markdown(t, viewtest.Incident()))
 }
 
 func TestMarkupStaysText(t *testing.T) {

@@ -30,8 +30,11 @@ func text(t *testing.T, r *model.Report, opts render.TextOptions) string {
 }
 
 func TestTextOfAnIncident(t *testing.T) {
-	const golden = "testdata/incident.txt"
-	got := text(t, viewtest.Incident(), render.TextOptions{})
+	expectGolden(t, "testdata/incident.txt", text(t, viewtest.Incident(), render.TextOptions{}))
+}
+
+func expectGolden(t *testing.T, golden, got string) {
+	t.Helper()
 	if *update {
 		if err := os.WriteFile(golden, []byte(got), 0o600); err != nil {
 			t.Fatal(err)
