@@ -64,6 +64,7 @@ linters:
           allow:
             - tokenwatch/ingest
             - tokenwatch/internal/literal
+            - tokenwatch/internal/slab
             - tokenwatch/internal/stamp
             - tokenwatch/internal/text
             - tokenwatch/internal/wait
@@ -80,6 +81,7 @@ linters:
           allow:
             - tokenwatch/detectors
             - tokenwatch/internal/literal
+            - tokenwatch/internal/slab
             - tokenwatch/internal/slinky
             - tokenwatch/internal/stamp
             - tokenwatch/internal/text

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"tokenwatch/detectors/internal/fold"
 	"tokenwatch/detectors/internal/history"
 	"tokenwatch/detectors/internal/rule"
+	"tokenwatch/internal/slab"
 	"tokenwatch/internal/slinky"
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
@@ -28,22 +28,12 @@ type Worker struct {
 	input   *Input
 	matcher *rule.Matcher
 	events  []model.Event
-	items   []item
+	batch   history.Batch
 
 	assumedYear int
 	assumedZone bool
 	notes       []string
-}
-
-// item is a record's step, waiting for Commit. One without a kind is only a time.
-type item struct {
-	step   fold.Step
-	track  fold.Track
-	stream string
-	format model.Format
-	text   []byte
-	// again marks a further step of the same record.
-	again bool
+	_           slab.Pad
 }
 
 // NewWorker returns a worker for one goroutine.
@@ -59,21 +49,13 @@ func (w *Worker) Record(rec *model.Record) {
 	}
 	w.events = w.matcher.Match(rec, w.events[:0])
 	if len(w.events) == 0 {
-		w.items = append(w.items, item{step: fold.Step{At: fold.InstantOf(rec.Time)}, format: rec.Format})
+		w.batch.Tick(rec)
 		return
 	}
 	if w.assumedZone = w.assumedZone || rec.ZoneAssumed; rec.YearAssumed && w.assumedYear == 0 {
 		w.assumedYear = rec.Time.Year()
 	}
-	for i := range w.events {
-		e := &w.events[i]
-		step := fold.StepOf(e)
-		routine := step.Kind == fold.Started || step.Kind.Finishes() && step.Kind != fold.Failed
-		if !routine || e.Took != 0 || !e.Expires.IsZero() {
-			step.Detail = fold.DetailOf(e)
-		}
-		w.items = append(w.items, item{step, fold.TrackOf(step.Kind, e.Subject), rec.Stream, rec.Format, rec.Text, i > 0})
-	}
+	w.batch.Add(rec, w.events)
 }
 
 func (w *Worker) object(rec *model.Record) {
@@ -85,10 +67,7 @@ func (w *Worker) object(rec *model.Record) {
 	case token.Name != "":
 		subject := token.Subject(rec.Cluster)
 		subject.Namespace, subject.Name = text.Mask(subject.Namespace), text.Mask(subject.Name)
-		e := model.Event{Kind: model.EventObserved, Origin: rec.Origin, Token: &token.Token, Text: describeToken(subject, &token.Token)}
-		step := fold.StepOf(&e)
-		step.Detail = fold.DetailOf(&e)
-		w.items = append(w.items, item{step: step, track: fold.TrackOf(step.Kind, subject)})
+		w.batch.Add(rec, []model.Event{{Kind: model.EventObserved, Subject: subject, Origin: rec.Origin, Token: &token.Token, Text: describeToken(subject, &token.Token)}})
 	}
 }
 
@@ -100,23 +79,11 @@ func describeToken(subject model.Subject, t *model.Token) string {
 // Commit hands the records since the last call to the input.
 func (w *Worker) Commit() {
 	in := w.input
-	for i := range w.items {
-		it := &w.items[i]
-		if !it.again {
-			in.log.Tick(it.step.At, it.format)
-		}
-		switch it.step.Kind {
-		case 0:
-		case fold.Observed:
-			in.log.AddToken(it.track.Subject, &it.step)
-		default:
-			in.log.Add(&it.track, it.stream, it.format, &it.step, it.text)
-		}
-	}
+	in.log.Append(&w.batch)
 	if in.assumedZone = in.assumedZone || w.assumedZone; in.assumedYear == 0 {
 		in.assumedYear = w.assumedYear
 	}
 	const maxNotes = 10
 	in.notes = append(in.notes, w.notes[:min(len(w.notes), maxNotes-len(in.notes))]...)
-	w.items, w.notes = w.items[:0], nil
+	w.notes = nil
 }

@@ -55,7 +55,8 @@ type entry struct {
 }
 
 func newEntry(e *model.Event) entry {
-	step := fold.StepOf(e)
+	var step fold.Step
+	step.Set(e)
 	if e.Token != nil { // two versions of a Token may be seen at one tick of the clock
 		token := *e.Token
 		token.IssuedAt, token.Created = token.IssuedAt.UTC(), token.Created.UTC()

@@ -64,7 +64,7 @@ func frameChunk(text string, sift bool) (got framed, frames int) {
 	r.framer.Skip = r.damage.add
 	r.frame(&c)
 	for _, f := range c.frames {
-		if f.Kind != frame.Entry || filter.Contains(f.Text) {
+		if f.Kind != frame.Entry || filter.First(f.Text) != nil {
 			got.Wanted = append(got.Wanted, fmt.Sprintf("line %d, kind %d: %q %q %q", f.Line, f.Kind, f.Stamp, f.Stream, f.Text))
 		}
 	}

@@ -15,6 +15,9 @@ type calendar struct {
 	bearing
 	// elsewhere, if set, gives a time from beyond the lines at hand, or zero.
 	elsewhere func() time.Time
+	// latest is the last stamp that had a year. In a busy log, the next is mostly the same.
+	latest     stamp.Stamp
+	latestTime time.Time
 }
 
 // bearing is what neighbouring lines have shown of the time.
@@ -86,7 +89,10 @@ func (c *calendar) resolve(s *stamp.Stamp, outer time.Time) time.Time {
 func (c *calendar) complete(s *stamp.Stamp, outer time.Time) time.Time {
 	switch {
 	case s.HasYear:
-		return s.Time(0, c.zone)
+		if *s != c.latest {
+			c.latest, c.latestTime = *s, s.Time(0, c.zone)
+		}
+		return c.latestTime
 	case c.year != 0:
 		// The year given is the first line's, and no line is from an earlier one.
 		if !c.near.IsZero() {

@@ -8,6 +8,7 @@ import (
 	"tokenwatch/ingest/internal/frame"
 	"tokenwatch/ingest/internal/parse"
 	"tokenwatch/internal/literal"
+	"tokenwatch/internal/slab"
 	"tokenwatch/internal/stamp"
 	"tokenwatch/model"
 )
@@ -16,11 +17,13 @@ import (
 type recorder struct {
 	opts     *Options
 	filter   *literal.Set // nil lets everything through
+	literal  []byte       // the one that the last entry held, or nil
 	parser   parse.Parser
 	calendar calendar
 	streams  map[string]streamName
 	// runOn counts the records that share their frame.
 	runOn int
+	_     slab.Pad
 }
 
 type streamName struct{ stream, cluster string }
@@ -43,14 +46,21 @@ func newRecorder(opts *Options, filter *literal.Set) *recorder {
 }
 
 func (r *recorder) wanted(f *frame.Frame) bool {
-	return f.Kind != frame.Entry || r.filter == nil || r.filter.Contains(f.Text)
+	if f.Kind != frame.Entry || r.filter == nil {
+		return true
+	}
+	// A wanted line is mostly followed by its like, and one literal is found faster than any.
+	if r.literal == nil || !bytes.Contains(f.Text, r.literal) {
+		r.literal = r.filter.First(f.Text)
+	}
+	return r.literal != nil
 }
 
 // records emits the records of f, and reports whether any had a time.
 // collected is when a collector saw the line, or zero.
 func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model.Record)) (timed bool) {
 	var outer stamp.Stamp
-	wrapped := outer.Parse(f.Stamp) > 0
+	wrapped := f.Stamp != nil && outer.Parse(f.Stamp) > 0
 	if wrapped && outer.HasYear && !outer.HasZone {
 		r.calendar.resolve(&outer, collected) // lends its year to the line inside
 	}
@@ -65,7 +75,7 @@ func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model
 		case frame.Clock:
 			*rec, r.parser.Stamped = model.Record{Format: model.FormatClock}, false
 		}
-		rec.Origin, rec.Cluster = model.Origin{Source: r.opts.Source, Stream: name.stream, Line: f.Line}, name.cluster
+		rec.Source, rec.Stream, rec.Line, rec.Cluster = r.opts.Source, name.stream, f.Line, name.cluster
 		if wrapped && outer.Exact() {
 			collected = outer.Time(0, nil)
 			rec.Order = collected.UnixNano()

@@ -23,7 +23,7 @@ const (
 
 // Set is an immutable set of literals.
 type Set struct {
-	literals []string
+	literals [][]byte
 	stride   int
 	// present has a bit for the hash of each anchor's gram. It fits the fastest cache.
 	present [buckets]uint64
@@ -44,15 +44,15 @@ func NewSet(literals []string) *Set { return NewSetFor(literals, nil) }
 // NewSetFor is [NewSet] for text that is like sample. The set finds the same
 // in any text, but is faster in such text, as it looks for grams that are rare there.
 func NewSetFor(literals []string, sample []byte) *Set {
-	s := &Set{literals: literals, stride: maxStride}
+	s := &Set{stride: maxStride}
 	for _, l := range literals {
+		s.literals = append(s.literals, []byte(l))
 		s.stride = min(s.stride, len(l)-gramSize+1)
 	}
 	common := new(rarity)
 	common.count([]byte(commonText))
 	common.count(sample)
-	for i, l := range literals {
-		text := []byte(l)
+	for i, text := range s.literals {
 		from := common.window(text, s.stride)
 		for offset := from; offset < from+s.stride; offset++ {
 			s.anchors = append(s.anchors, anchor{gramAt(text, offset), int32(i), int32(offset)})
@@ -76,8 +76,14 @@ func gramAt(b []byte, i int) uint32 {
 
 func hash(gram uint32) uint32 { return gram * 0x9E3779B1 >> (32 - hashBits) }
 
-// Contains reports whether any literal occurs in b.
-func (s *Set) Contains(b []byte) bool { return s.Find(b) >= 0 }
+// First returns a literal that occurs in b, or nil.
+func (s *Set) First(b []byte) (found []byte) {
+	s.search(b, func(literal int) bool {
+		found = s.literals[literal]
+		return false
+	})
+	return found
+}
 
 // Find returns a place inside an occurrence of a literal in b, or -1. No
 // occurrence ends before that place.
@@ -102,7 +108,7 @@ func (s *Set) search(b []byte, visit func(literal int) bool) int {
 					continue
 				}
 				l, start := s.literals[a.literal], i-int(a.offset)
-				if start >= 0 && start+len(l) <= len(b) && b[start] == l[0] && string(b[start:start+len(l)]) == l && !visit(int(a.literal)) {
+				if start >= 0 && start+len(l) <= len(b) && b[start] == l[0] && string(b[start:start+len(l)]) == string(l) && !visit(int(a.literal)) {
 					return i
 				}
 			}

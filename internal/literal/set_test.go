@@ -33,8 +33,8 @@ func TestSetAgreesWithNaiveSearch(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Fatalf("occurrences: got %v, want %v", got, want)
 		}
-		if got := set.Contains([]byte(text)); got != (slices.Max(want) > 0) {
-			t.Fatalf("Contains is %v with occurrences %v", got, want)
+		if got := set.First([]byte(text)); (got != nil) != (slices.Max(want) > 0) || got != nil && want[slices.Index(literals, string(got))] == 0 {
+			t.Fatalf("First is %q with occurrences %v", got, want)
 		}
 	})
 }
@@ -51,7 +51,7 @@ func TestEachStopsWhenTold(t *testing.T) {
 }
 
 func TestEmptySetFindsNothing(t *testing.T) {
-	if NewSet(nil).Contains([]byte("token expired")) {
+	if NewSet(nil).Find([]byte("token expired")) >= 0 {
 		t.Error("found a literal")
 	}
 }
@@ -62,7 +62,7 @@ func TestALiteralIsFoundAtEveryPlaceInALongLine(t *testing.T) {
 		set := NewSet([]string{word})
 		for at := range 1100 {
 			for _, after := range []int{0, 1, 50} {
-				if !set.Contains([]byte(strings.Repeat(".", at) + word + strings.Repeat(".", after))) {
+				if set.Find([]byte(strings.Repeat(".", at)+word+strings.Repeat(".", after))) < 0 {
 					t.Fatalf("missed %q at %d, with %d bytes after it", word, at, after)
 				}
 			}
@@ -75,6 +75,6 @@ func BenchmarkContains(b *testing.B) {
 	line := []byte(`I0302 06:00:01.120000 1 schedule_one.go:346] "Successfully bound pod to node" pod="slurm/portal-7d9f8b6c4-x2x7k" node="gpu-17" evaluatedNodes=120`)
 	b.SetBytes(int64(len(line)))
 	for b.Loop() {
-		set.Contains(line)
+		set.Find(line)
 	}
 }

@@ -57,22 +57,21 @@ func (o *Object) Clone() Object {
 	return c
 }
 
-// Fold returns the state after steps. If a stall came before the lifetime was
-// known, it folds again with the lifetime that was learned later.
-func (o *Object) Fold(steps []Step, env *Env) Object {
-	run := func(seed time.Duration) Object {
-		next := o.Clone()
-		if next.Credential.Guessed = false; seed != 0 {
-			next.Credential.setExact(seed)
-		}
-		for i := range steps {
-			next.apply(&steps[i], env)
-		}
-		return next
+// Fold returns the state after steps. If a mint came before the lifetime was
+// known, it starts again as soon as that is learned.
+func (o *Object) Fold(steps []Step, env *Env) Object { return o.foldFrom(0, steps, env) }
+
+// foldFrom takes the lifetime as known from the start, unless that is 0.
+func (o *Object) foldFrom(lifetime time.Duration, steps []Step, env *Env) Object {
+	next := o.Clone()
+	c := &next.Credential
+	if c.Guessed = false; lifetime != 0 {
+		c.setExact(lifetime)
 	}
-	next := run(0)
-	if c := &next.Credential; c.Guessed && c.Exact {
-		return run(c.FirstExact)
+	for i := range steps {
+		if next.apply(&steps[i], env); c.Guessed && c.FirstExact != 0 {
+			return o.foldFrom(c.FirstExact, steps, env)
+		}
 	}
 	return next
 }

@@ -130,12 +130,10 @@ type Detail struct {
 	Token              *model.Token
 }
 
-// StepOf converts e, leaving the step's Detail to the caller.
-func StepOf(e *model.Event) Step {
-	return Step{
-		At: InstantOf(e.Time), Order: e.Origin.Order, Delay: e.Delay, Hash: e.Hash, Pass: e.Pass,
-		Line: int32(e.Origin.Line), Kind: KindOf(e.Kind),
-	}
+// Set converts e, leaving the step's Detail to the caller.
+func (s *Step) Set(e *model.Event) {
+	s.At, s.Order, s.Delay, s.Hash, s.Pass = InstantOf(e.Time), e.Origin.Order, e.Delay, e.Hash, e.Pass
+	s.Line, s.Kind = int32(e.Origin.Line), KindOf(e.Kind)
 }
 
 // DetailOf returns the rest of e.

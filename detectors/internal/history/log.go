@@ -12,8 +12,13 @@ import (
 	"tokenwatch/model"
 )
 
-// maxText bounds the text kept of one line.
-const maxText = 4096
+const (
+	// maxText bounds the text kept of one line.
+	maxText = 4096
+	// Up to fewSteps, a piece grows fourfold. Thousands grow at the same pace, so
+	// none can reuse the memory that another has outgrown.
+	fewSteps = 256
+)
 
 // Log gathers one input, in the order in which it is written.
 type Log struct {
@@ -23,7 +28,6 @@ type Log struct {
 
 	pieces    map[pieceKey]*piece
 	order     []*piece
-	recent    *piece
 	marks     []mark
 	clocks    []mark
 	snapshots []snapshot
@@ -59,14 +63,16 @@ type piece struct {
 	pieceKey
 	format model.Format
 	steps  []fold.Step
-	votes  votes
+	// last is a copy of the last step, which has long left the cache when the next comes.
+	last  fold.Step
+	votes votes
 	// text is the last step's, until the next shows whether it is worth keeping.
-	text      []byte
-	surprised bool
+	text, buffer []byte
+	surprised    bool
 }
 
-// Tick notes the next record's time.
-func (l *Log) Tick(at fold.Instant, format model.Format) {
+// tick notes the next record's time.
+func (l *Log) tick(at fold.Instant, format model.Format) {
 	l.seq++
 	if at == 0 {
 		return
@@ -84,41 +90,46 @@ func (l *Log) Tick(at fold.Instant, format model.Format) {
 	}
 }
 
-// Add takes a step of the record last ticked. A nil Detail marks a routine
+// add takes a step of the record last ticked. A nil Detail marks a routine
 // step, whose text is dropped unless it turns out to be evidence.
-func (l *Log) Add(track *fold.Track, stream string, format model.Format, s *fold.Step, text []byte) {
-	p := l.pieceOf(&pieceKey{*track, stream, s.At == 0})
-	s.Seq, p.format = l.seq, format
-	if n := len(p.steps); n > 0 {
-		last := &p.steps[n-1]
-		vote := direction(last, s)
+func (l *Log) add(p *piece, e *entry) {
+	s := &e.step
+	if len(p.steps) > 0 {
+		vote := direction(&p.last, s)
 		p.votes.add(vote)
 		l.votes.add(vote)
-		surprise := surprising(last, s)
+		surprise := surprising(&p.last, s)
 		if surprise || p.surprised || p.votes.backward > 0 || !l.votes.plainlyForward() {
 			p.keepText(l)
 		}
 		p.surprised = surprise
 	}
-	text = text[:min(len(text), maxText)]
-	if s.Detail == nil {
-		s.Detail, p.text = l.plain, append(p.text[:0], text...)
+	if text := e.text[:min(len(e.text), maxText)]; s.Detail == nil {
+		s.Detail, p.text = l.plain, text
 	} else {
-		s.Text = string(text)
+		s.Text, p.text = string(text), nil
 	}
-	p.steps = append(p.steps, *s)
+	if n := len(p.steps); n == cap(p.steps) && n < fewSteps {
+		p.steps = append(make([]fold.Step, 0, max(4*n, 1)), p.steps...)
+	}
+	p.steps, p.last, p.format = append(p.steps, *s), *s, e.format
 }
 
 func (l *Log) pieceOf(key *pieceKey) *piece {
-	// The lines of one reconcile mostly come together, and hashing a key is slow.
-	if l.recent != nil && l.recent.pieceKey == *key {
-		return l.recent
+	p := l.pieces[*key]
+	if p == nil {
+		p = &piece{pieceKey: *key}
+		l.pieces[*key], l.order = p, append(l.order, p)
 	}
-	if l.recent = l.pieces[*key]; l.recent == nil {
-		l.recent = &piece{pieceKey: *key}
-		l.pieces[*key], l.order = l.recent, append(l.order, l.recent)
+	return p
+}
+
+// ownText ends a run of p's steps, whose text lay in the reader's buffer. p may be nil.
+func (p *piece) ownText() {
+	if p != nil {
+		p.buffer = append(p.buffer[:0], p.text...)
+		p.text = p.buffer
 	}
-	return l.recent
 }
 
 func (p *piece) keepText(l *Log) {

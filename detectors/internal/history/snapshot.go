@@ -18,12 +18,6 @@ type snapshot struct {
 	step    fold.Step
 }
 
-// AddToken takes a pasted Token, as the record last ticked.
-func (l *Log) AddToken(subject model.Subject, s *fold.Step) {
-	s.Seq = l.seq
-	l.snapshots = append(l.snapshots, snapshot{subject, *s})
-}
-
 // taken returns when a snapshot was made: by the nearest output of date, by
 // now, or as a guess by the logs around it. It returns 0 if nothing tells.
 func (l *Log) taken(s *fold.Step, logs []*Log, now fold.Instant) (at fold.Instant, guess bool) {

@@ -53,6 +53,7 @@ func (l *Log) orient() {
 		own := p.votes.forward - p.votes.backward
 		if own <= -2 || reversed && own < 2 {
 			slices.Reverse(p.steps)
+			p.votes.forward, p.votes.backward = p.votes.backward, p.votes.forward
 		}
 		for i := 0; reversed && i < len(p.steps); i++ {
 			p.steps[i].Seq = -p.steps[i].Seq
@@ -73,7 +74,7 @@ func (l *Log) dropCopies() {
 	copies := 1
 	var unproven []*piece
 	for _, p := range l.order {
-		if n := period(p.steps); n < len(p.steps) {
+		if n := p.period(); n < len(p.steps) {
 			copies, p.steps = max(copies, len(p.steps)/n), p.steps[:n]
 		} else {
 			unproven = append(unproven, p)
@@ -95,7 +96,7 @@ func repeats(steps []fold.Step, n int) bool {
 func (p *piece) split(l *Log) []*History {
 	steps := p.steps
 	var cuts []int
-	for i := 1; i < len(steps); i++ {
+	for i := 1; i < len(steps) && !p.sorted(); i++ {
 		if steps[i-1].At.Sub(steps[i].At) > jump {
 			cuts = append(cuts, i)
 		}
@@ -107,7 +108,7 @@ func (p *piece) split(l *Log) []*History {
 	from := 0
 	for _, to := range append(cuts, len(steps)) {
 		part := steps[from:to:to]
-		if !slices.IsSortedFunc(part, byTime) {
+		if !p.sorted() && !slices.IsSortedFunc(part, byTime) {
 			slices.SortStableFunc(part, byTime)
 		}
 		histories = append(histories, &History{
@@ -118,16 +119,23 @@ func (p *piece) split(l *Log) []*History {
 	return histories
 }
 
+// sorted means that p's time is known never to step back, which spares reading its steps again.
+func (p *piece) sorted() bool { return p.votes.backward == 0 }
+
 func byTime(a, b fold.Step) int { return cmp.Compare(a.At, b.At) }
 
 func sameLine(a, b fold.Step) bool { return a.At == b.At && a.Hash == b.Hash }
 
 func repeatsLines(steps []fold.Step, at int) bool { return sameLine(steps[0], steps[at]) }
 
-// period returns the length of the part that steps repeat whole, as a log does
+// period returns the length of the part that p's steps repeat whole, as a log does
 // that was pasted twice. Equal lines alone may be separate requests, so the part
 // must have two times, or two requests with an id.
-func period(steps []fold.Step) int {
+func (p *piece) period() int {
+	steps := p.steps
+	if p.sorted() && steps[0].At != steps[len(steps)-1].At {
+		return len(steps)
+	}
 	var firstID uint64
 	distinct := false
 	for n := 1; n <= len(steps)/2; n++ {

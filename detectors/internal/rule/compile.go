@@ -24,8 +24,16 @@ type Rule struct {
 	message         template
 	pattern, unless *regexp.Regexp
 	// groups gives the capture that each group of pattern fills, or -1.
-	groups   []capture
-	literals []string
+	groups     []capture
+	literals   []string
+	has, lacks []path
+	// fields are the captures that are taken from fields.
+	fields []fieldCapture
+}
+
+type fieldCapture struct {
+	path path
+	into capture
 }
 
 // problem is a mistake in a rule, and the key at which it shows.
@@ -34,7 +42,13 @@ type problem struct{ key, text string }
 func mistake(key, text string) *problem { return &problem{key, text} }
 
 func compile(spec Spec) (*Rule, *problem) {
-	r := &Rule{Spec: spec, family: families[spec.Event]}
+	r := &Rule{Spec: spec, family: families[spec.Event], has: pathsOf(spec.Has), lacks: pathsOf(spec.Lacks)}
+	f := spec.Fields
+	for into, name := range [...]string{captureObject: f.Object, captureDelay: f.Delay, captureDue: f.Due, captureExpires: f.Expires} {
+		if name != "" {
+			r.fields = append(r.fields, fieldCapture{pathOf(name), capture(into)})
+		}
+	}
 	for _, step := range []func() *problem{r.checkMeaning, r.compileText, r.compilePatterns, r.checkCaptures, r.checkCauses} {
 		if p := step(); p != nil {
 			return nil, p

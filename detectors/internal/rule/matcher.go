@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"tokenwatch/internal/slab"
 	"tokenwatch/model"
 )
 
@@ -21,22 +22,25 @@ type Matcher struct {
 
 	rec      *model.Record
 	message  []byte
+	fields   fields
 	captured captures
 	// hit has the rules that the record could fit; those with contains, once scanned.
 	hit     ruleBits
 	scanned bool
 	recent  [16]recentMessage
 	body    []byte
+	_       slab.Pad
 }
 
 // NewMatcher returns a matcher for the set, which must have been indexed.
 func (s *Set) NewMatcher() *Matcher {
-	return &Matcher{set: s, hit: newRuleBits(len(s.Rules))}
+	return &Matcher{set: s, hit: slab.Apart(newRuleBits(len(s.Rules)))}
 }
 
 // Match appends the events that rec means, all but their Text.
 func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 	m.rec, m.scanned, m.body = rec, false, m.body[:0]
+	m.fields.index(rec.Fields)
 	if m.message = rec.Message; rec.Format == model.FormatConsole {
 		m.message = bytes.TrimPrefix(m.message, []byte("- ")) // as flux logs prints it
 	} else if rec.Format == model.FormatPlain && notLogged(rec) {
@@ -52,8 +56,7 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 		if r.family == familyIgnore {
 			break
 		}
-		events = append(events, model.Event{})
-		e := &events[len(events)-1]
+		e := slab.Next(&events)
 		if !m.fill(r, e) {
 			events = events[:len(events)-1]
 			continue
@@ -68,22 +71,22 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 
 // fits tries a rule's conditions, the cheapest first.
 func (m *Matcher) fits(index int, r *Rule) bool {
-	if r.message != nil && !bytes.HasPrefix(m.message, r.message[0].text) || len(r.Contains) > 0 && !m.contains(index) {
+	if len(r.Contains) > 0 && !m.contains(index) {
 		return false
+	}
+	for i := range r.has {
+		if m.fields.lookup(&r.has[i]) == nil {
+			return false
+		}
+	}
+	for i := range r.lacks {
+		if m.rec.Cut || m.fields.lookup(&r.lacks[i]) != nil {
+			return false
+		}
 	}
 	m.captured = captures{}
 	if r.message != nil && !r.message.match(m.message, &m.captured) {
 		return false
-	}
-	for _, path := range r.Has {
-		if lookup(m.rec, path) == nil {
-			return false
-		}
-	}
-	for _, path := range r.Lacks {
-		if m.rec.Cut || lookup(m.rec, path) != nil {
-			return false
-		}
 	}
 	if r.pattern != nil {
 		groups := r.pattern.FindSubmatch(m.text())
@@ -120,21 +123,16 @@ func (m *Matcher) fill(r *Rule, e *model.Event) bool {
 	rec := m.rec
 	e.Kind, e.Time, e.Origin, e.Rule = r.Event, rec.Time, rec.Origin, r.ID
 	e.Cause, e.Join = m.cause(r), model.Join(r.Join)
-	capture := func(path string, into capture) {
-		if path != "" {
-			m.captured[into] = lookup(rec, path)
-		}
+	for i := range r.fields {
+		m.captured[r.fields[i].into] = m.fields.lookup(&r.fields[i].path)
 	}
-	capture(r.Fields.Object, captureObject)
-	capture(r.Fields.Delay, captureDelay)
-	capture(r.Fields.Due, captureDue)
-	capture(r.Fields.Expires, captureExpires)
 	id := m.captured[captureID]
 	if id == nil {
-		id, _ = rec.Field("reconcileID")
+		id = m.fields.get("reconcileID")
 	}
 	e.Pass = passOf(id)
-	return m.subjects.name(r, rec, m.captured[captureObject], &e.Subject) && m.times(r, e)
+	e.Subject.Cluster = rec.Cluster
+	return m.subjects.name(r, &m.fields, m.captured[captureObject], &e.Subject) && m.times(r, e)
 }
 
 func (m *Matcher) cause(r *Rule) model.Cause {
@@ -151,7 +149,9 @@ func (m *Matcher) cause(r *Rule) model.Cause {
 
 // passOf hashes an id. One that was masked by hand identifies nothing.
 func passOf(id []byte) uint64 {
-	id = bytes.Trim(id, `"`)
+	if len(id) > 0 && (id[0] == '"' || id[len(id)-1] == '"') {
+		id = bytes.Trim(id, `"`)
+	}
 	if !slices.ContainsFunc(id, func(c byte) bool { return c >= '1' && c <= '9' }) && !randomLetters(id) {
 		return 0
 	}

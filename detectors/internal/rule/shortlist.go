@@ -37,10 +37,10 @@ func (b ruleBits) add(rule int) { b[rule/64] |= 1 << (rule % 64) }
 func (b ruleBits) has(rule int) bool { return b[rule/64]&(1<<(rule%64)) != 0 }
 
 // next returns the first rule in b from the given one on, or -1.
-func (b ruleBits) next(from int) int {
-	for w := from / 64; w < len(b); w, from = w+1, 0 {
+func (b ruleBits) next(from uint) int {
+	for w := from / 64; w < uint(len(b)); w, from = w+1, 0 {
 		if rest := b[w] >> (from % 64) << (from % 64); rest != 0 {
-			return w*64 + bits.TrailingZeros64(rest)
+			return int(w)*64 + bits.TrailingZeros64(rest)
 		}
 	}
 	return -1
@@ -69,10 +69,11 @@ func newShortlist(rules []*Rule) *shortlist {
 // fit, or -1. It searches the text only on reaching a rule with contains, which
 // a reconcile's own lines do not.
 func (m *Matcher) nextCandidate(after int) int {
-	next := m.hit.next(after + 1)
-	if search := m.set.shortlist.searched.next(after + 1); !m.scanned && search >= 0 && (next < 0 || next > search) {
+	from := uint(after + 1)
+	next := m.hit.next(from)
+	if search := m.set.shortlist.searched.next(from); !m.scanned && search >= 0 && (next < 0 || next > search) {
 		m.contains(search)
-		return m.hit.next(after + 1)
+		return m.hit.next(from)
 	}
 	return next
 }

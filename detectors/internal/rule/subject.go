@@ -25,64 +25,74 @@ const (
 
 // subjects interns names, since a few objects fill most logs.
 type subjects struct {
-	byKey map[string]model.Subject
+	byKey map[string]*names
 	// The lines of one reconcile mostly come together, and are spared the map.
-	lastKey []byte
-	last    model.Subject
+	last *names
 }
 
-// name sets who an event is about, and reports whether the record says.
-func (known *subjects) name(r *Rule, rec *model.Record, object []byte, into *model.Subject) bool {
+// names are a subject's, as they are shown and as they were written.
+type names struct {
+	controller, namespace, name string
+	written                     struct{ fixed, controller, namespace, name string }
+}
+
+// name sets who an event is about, but for the cluster, and reports whether the record says.
+func (known *subjects) name(r *Rule, f *fields, object []byte, into *model.Subject) bool {
 	var controller, namespace, name []byte
 	switch {
 	case r.family == familyObject:
-		if namespace, name = objectOf(rec, object); len(name) == 0 {
+		if namespace, name = objectOf(f, object); len(name) == 0 {
 			return false
 		}
 		fallthrough
 	case r.Event == model.EventWorking:
 		if r.Controller == "" {
-			controller = controllerOf(rec)
+			controller = controllerOf(f)
 		}
 	case r.family == familyRefusal:
-		*into = model.Subject{Cluster: rec.Cluster, Controller: cmp.Or(r.Controller, Unnamed)}
+		into.Controller = cmp.Or(r.Controller, Unnamed)
 		return true
 	case r.family == familyAPIServer:
-		*into = model.Subject{Cluster: rec.Cluster, Controller: APIServer}
+		into.Controller = APIServer
 		return true
 	}
-	if max(len(controller), len(namespace), len(name)) > maxName {
-		return false
-	}
-	var buf [128]byte
-	key := append(append(append(append(append(append(buf[:0], r.Controller...), controller...), 0), namespace...), 0), name...)
-	if bytes.Equal(key, known.lastKey) {
-		*into, into.Cluster = known.last, rec.Cluster
-		return true
-	}
-	s, ok := known.byKey[string(key)]
-	if !ok {
-		if known.byKey == nil || len(known.byKey) >= maxCached {
-			known.byKey = map[string]model.Subject{}
+	n := known.last
+	if n == nil || n.written.name != string(name) || n.written.namespace != string(namespace) || n.written.controller != string(controller) || n.written.fixed != r.Controller {
+		if max(len(controller), len(namespace), len(name)) > maxName {
+			return false
 		}
-		s = model.Subject{
-			Controller: cmp.Or(r.Controller, text.Mask(string(controller)), Operator),
-			Namespace:  text.Mask(string(namespace)),
-			Name:       text.Mask(string(name)),
-		}
-		known.byKey[string(key)] = s
+		n = known.intern(r.Controller, controller, namespace, name)
+		known.last = n
 	}
-	known.lastKey, known.last = append(known.lastKey[:0], key...), s
-	*into, into.Cluster = s, rec.Cluster
+	into.Controller, into.Namespace, into.Name = n.controller, n.namespace, n.name
 	return true
 }
 
+// intern takes the controller that a rule fixes, or else the one that the line names.
+func (known *subjects) intern(fixed string, controller, namespace, name []byte) *names {
+	var buf [128]byte
+	key := append(append(append(append(append(append(append(buf[:0], fixed...), 0), controller...), 0), namespace...), 0), name...)
+	if n := known.byKey[string(key)]; n != nil {
+		return n
+	}
+	if known.byKey == nil || len(known.byKey) >= maxCached {
+		known.byKey = map[string]*names{}
+	}
+	// The names are parts of the key, so that finding it brings them into the cache.
+	n, whole := new(names), string(key)
+	w, rest := &n.written, whole[len(fixed)+1:]
+	w.fixed, w.controller, w.namespace, w.name = fixed, rest[:len(controller)], rest[len(controller)+1:][:len(namespace)], rest[len(rest)-len(name):]
+	n.controller, n.namespace, n.name = cmp.Or(fixed, text.Mask(w.controller), Operator), text.Mask(w.namespace), text.Mask(w.name)
+	known.byKey[whole] = n
+	return n
+}
+
 // controllerOf knows the field of controller-runtime, and the logger of its v0.11.
-func controllerOf(rec *model.Record) []byte {
-	if controller, _ := rec.Field("controller"); len(controller) > 0 {
+func controllerOf(f *fields) []byte {
+	if controller := f.get("controller"); len(controller) > 0 {
 		return controller
 	}
-	logger, _ := rec.Field("logger")
+	logger := f.get("logger")
 	if _, controller, found := bytes.Cut(logger, []byte("controller.")); found {
 		return controller
 	}
@@ -103,25 +113,25 @@ func fluxObject(logger []byte) (kind, namespace, name []byte) {
 }
 
 // objectOf reads the captured object, or else the fields that usually hold one.
-func objectOf(rec *model.Record, captured []byte) (namespace, name []byte) {
+func objectOf(f *fields, captured []byte) (namespace, name []byte) {
 	if captured != nil {
 		return splitObject(captured)
 	}
-	if name, _ = rec.Field("name"); len(name) > 0 {
-		namespace, _ = rec.Field("namespace")
+	if name = f.get("name"); len(name) > 0 {
+		namespace = f.get("namespace")
 		return namespace, name
 	}
-	kind, _ := rec.Field("controllerKind")
-	logger, _ := rec.Field("logger")
+	kind := f.get("controllerKind")
+	logger := f.get("logger")
 	// Kubebuilder's scaffold names both its logger and a field after the kind.
 	scaffolded := logger[bytes.LastIndexByte(logger, '.')+1:]
 	for _, key := range [...]string{string(kind), "request", "object", "key", string(scaffolded)} {
-		if value, _ := rec.Field(key); len(value) > 0 {
+		if value := f.get(key); len(value) > 0 {
 			return splitObject(value)
 		}
 	}
-	if name, _ = rec.Field("resource_name"); len(name) > 0 {
-		namespace, _ = rec.Field("resource_namespace")
+	if name = f.get("resource_name"); len(name) > 0 {
+		namespace = f.get("resource_namespace")
 		return namespace, name
 	}
 	_, namespace, name = fluxObject(logger)

@@ -26,7 +26,7 @@ func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
 	}
 	var e model.Event
 	if r.family != familyIgnore && !m.fill(r, &e) {
-		if e.Subject == (model.Subject{}) {
+		if e.Subject.Controller == "" {
 			return false, "the line names no object: capture {object}, or name its field under fields"
 		}
 		return false, "its delay or due time cannot be read; a due time also needs a line that has a time"
@@ -61,9 +61,9 @@ func (m *Matcher) takers(rec *model.Record) (takers []*Rule) {
 
 // misfit names the condition of r that the record fails.
 func (m *Matcher) misfit(index int, r *Rule) string {
-	has := func(path string) bool { return lookup(m.rec, path) != nil }
-	absent := slices.IndexFunc(r.Has, func(path string) bool { return !has(path) })
-	switch present := slices.IndexFunc(r.Lacks, has); {
+	has := func(p path) bool { return m.fields.lookup(&p) != nil }
+	absent := slices.IndexFunc(r.has, func(p path) bool { return !has(p) })
+	switch present := slices.IndexFunc(r.lacks, has); {
 	case r.message != nil && !r.message.match(m.message, new(captures)):
 		return fmt.Sprintf("the line's message is %q, which does not fit %q", m.message, r.Message)
 	case len(r.Contains) > 0 && !m.contains(index):

@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"math"
 	"strconv"
-	"strings"
 	"time"
-
-	"github.com/buger/jsonparser"
 
 	"tokenwatch/internal/stamp"
 	"tokenwatch/model"
@@ -16,34 +13,6 @@ import (
 
 // maxDuration keeps sums of times and delays from overflowing.
 const maxDuration = 20 * 365 * 24 * time.Hour
-
-// lookup returns a field's value, or nil. A dot in path reaches into an object.
-func lookup(rec *model.Record, path string) []byte {
-	if value, ok := rec.Field(path); ok {
-		if string(value) == "null" {
-			return nil
-		}
-		return value
-	}
-	outer, inner, nested := strings.Cut(path, ".")
-	if !nested {
-		return nil
-	}
-	value, _ := rec.Field(outer)
-	return member(value, inner)
-}
-
-// member reads a key of a JSON object, or of a Go struct printed with %+v.
-func member(object []byte, key string) []byte {
-	if bytes.HasPrefix(object, []byte(`{"`)) || bytes.HasPrefix(object, []byte(`{ "`)) {
-		value, _, _, _ := jsonparser.Get(object, key)
-		return value
-	}
-	if _, value, found := bytes.Cut(object, []byte(key+":")); found && object[0] == '{' {
-		return value[:max(0, bytes.IndexAny(value, " ,}"))]
-	}
-	return nil
-}
 
 // times fills in the event's typed captures, and reports whether those that
 // its kind needs were readable.
@@ -110,9 +79,22 @@ func duration(b []byte, unit time.Duration) (time.Duration, bool) {
 		d, err := time.ParseDuration(string(b))
 		return d, err == nil && d.Abs() < maxDuration
 	}
-	n, err := strconv.ParseFloat(string(b), 64)
+	n, err := number(b)
 	if n *= float64(cmp.Or(unit, time.Nanosecond)); err != nil || math.Abs(n) > float64(maxDuration) {
 		return 0, false
 	}
 	return time.Duration(n), true
+}
+
+// number is [strconv.ParseFloat], with a short cut for the whole numbers that timers mostly are.
+func number(b []byte) (float64, error) {
+	const exactDigits = 15
+	var n int64
+	for i, c := range b {
+		if c-'0' > 9 || i == exactDigits {
+			return strconv.ParseFloat(string(b), 64)
+		}
+		n = 10*n + int64(c-'0')
+	}
+	return float64(n), nil
 }

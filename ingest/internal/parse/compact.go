@@ -19,13 +19,17 @@ func (p *Parser) compactJSON(b []byte) int {
 	if escape := bytes.IndexByte(b, '\\'); escape >= 0 {
 		b = b[:escape]
 	}
-	fields := p.Record.Fields
-	for i := 1; i < len(b) && b[i] == '"'; i++ {
+	fields := p.Record.Fields[:cap(p.Record.Fields)]
+	for n, i := len(p.Record.Fields), 1; i < len(b) && b[i] == '"'; n, i = n+1, i+1 {
+		if n == len(fields) {
+			fields = append(fields, make([]model.Field, n+16)...)
+		}
 		keyEnd := stringEnd(b, i+1)
 		if keyEnd+3 >= len(b) || b[keyEnd+1] != ':' {
 			return 0
 		}
-		key, from := b[i+1:keyEnd], keyEnd+2
+		field, from := &fields[n], keyEnd+2
+		field.Key = b[i+1 : keyEnd : keyEnd]
 		var to int
 		switch b[from] {
 		case '"':
@@ -42,8 +46,8 @@ func (p *Parser) compactJSON(b []byte) int {
 		if i >= len(b) {
 			return 0
 		}
-		if fields = append(fields, model.Field{Key: key, Value: b[from:to]}); b[i] == '}' {
-			p.Record.Fields = fields
+		if field.Value = b[from:to:to]; b[i] == '}' {
+			p.Record.Fields = fields[:n+1]
 			return i + 1
 		}
 		if b[i] != ',' {
@@ -57,8 +61,8 @@ func (p *Parser) compactJSON(b []byte) int {
 // short, so eight bytes at a time beats a call of [bytes.IndexByte].
 func stringEnd(b []byte, i int) int {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	for ; i+8 <= len(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i:]) ^ ones*'"'
+	for ; i <= len(b)-8; i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:i+8:i+8]) ^ ones*'"'
 		if word = (word - ones) &^ word & tops; word != 0 {
 			return i + bits.TrailingZeros64(word)/8
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/buger/jsonparser"
 
+	"tokenwatch/internal/slab"
 	"tokenwatch/internal/stamp"
 	"tokenwatch/model"
 )
@@ -21,15 +22,18 @@ type Parser struct {
 	scratch []byte // holds unescaped values
 	// lastTime is the latest time field that was read, and lastStamp its meaning.
 	lastTime  []byte
+	timeBuf   [40]byte
 	lastStamp stamp.Stamp
 }
 
 // Next reads the first entry of text, and returns what follows it: one line may
 // hold many entries.
 func (p *Parser) Next(text []byte) (rest []byte) {
-	p.Record = model.Record{Format: Head(text), Fields: p.Record.Fields[:0]}
-	p.Stamped, p.scratch = false, p.scratch[:0]
 	rec := &p.Record
+	fields := rec.Fields[:0]
+	*rec = model.Record{}
+	rec.Format, rec.Fields = Head(text), fields
+	p.Stamped, p.scratch = false, p.scratch[:0]
 
 	if rec.Format == model.FormatJSON {
 		n := p.json(text)
@@ -108,7 +112,7 @@ func (p *Parser) stampField(value []byte) {
 	if len(value) > 0 && bytes.Equal(value, p.lastTime) {
 		p.Stamp, p.Stamped = p.lastStamp, true
 	} else if p.stamp(value); p.Stamped {
-		p.lastTime, p.lastStamp = append(p.lastTime[:0], value...), p.Stamp
+		p.lastTime, p.lastStamp = append(p.timeBuf[:0], value...), p.Stamp
 	}
 }
 
@@ -120,7 +124,8 @@ func (p *Parser) stamp(b []byte) []byte {
 }
 
 func (p *Parser) field(key, value []byte) {
-	p.Record.Fields = append(p.Record.Fields, model.Field{Key: key, Value: value})
+	f := slab.Next(&p.Record.Fields)
+	f.Key, f.Value = key, value
 }
 
 // unescape resolves backslashes. Text that a paste has mangled stays as it is.

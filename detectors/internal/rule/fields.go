@@ -1,0 +1,86 @@
+package rule
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/buger/jsonparser"
+
+	"tokenwatch/model"
+)
+
+// fields finds a record's fields by key. One line is asked for half a dozen, some
+// of which it lacks, so a search starts at the first key of the right length.
+type fields struct {
+	all []model.Field
+	// after has, for each length modulo its own, the place after that first key, or 0.
+	after [32]int32
+}
+
+func (f *fields) index(all []model.Field) {
+	f.all, f.after = all, [len(f.after)]int32{}
+	for i := len(all); i > 0; i-- {
+		f.after[uint(len(all[i-1].Key))%uint(len(f.after))] = int32(i)
+	}
+}
+
+// get returns the first value of key, or nil.
+func (f *fields) get(key string) []byte {
+	if field := f.find(key); field != nil {
+		return field.Value
+	}
+	return nil
+}
+
+func (f *fields) find(key string) *model.Field {
+	for i := int(f.after[uint(len(key))%uint(len(f.after))]) - 1; uint(i) < uint(len(f.all)); i++ {
+		if field := &f.all[i]; string(field.Key) == key {
+			return field
+		}
+	}
+	return nil
+}
+
+// path names a field. A dot in it reaches into an object, unless a key has the dot too.
+type path struct {
+	whole, outer, inner string
+	nested              bool
+}
+
+func pathOf(s string) path {
+	outer, inner, nested := strings.Cut(s, ".")
+	return path{s, outer, inner, nested}
+}
+
+func pathsOf(all []string) (paths []path) {
+	for _, s := range all {
+		paths = append(paths, pathOf(s))
+	}
+	return paths
+}
+
+// lookup returns the value at p, or nil.
+func (f *fields) lookup(p *path) []byte {
+	switch field := f.find(p.whole); {
+	case field != nil && string(field.Value) != "null":
+		return field.Value
+	case field != nil || !p.nested:
+		return nil
+	}
+	return member(f.get(p.outer), p.inner)
+}
+
+// member reads a key of a JSON object, or of a Go struct printed with %+v.
+func member(object []byte, key string) []byte {
+	if len(object) == 0 || object[0] != '{' {
+		return nil
+	}
+	if bytes.HasPrefix(object, []byte(`{"`)) || bytes.HasPrefix(object, []byte(`{ "`)) {
+		value, _, _, _ := jsonparser.Get(object, key)
+		return value
+	}
+	if _, value, found := bytes.Cut(object, []byte(key+":")); found {
+		return value[:max(0, bytes.IndexAny(value, " ,}"))]
+	}
+	return nil
+}

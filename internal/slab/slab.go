@@ -1,0 +1,25 @@
+// Package slab has two remedies for the loops that every line of a log goes through.
+package slab
+
+// cacheLine is the widest in common use.
+const cacheLine = 128
+
+// Next extends s by one zero element, for the caller to fill in where it lies.
+// Appending a struct builds it on the stack and then copies it, and the processor
+// stalls on reading back whole what was just written field by field.
+func Next[T any](s *[]T) *T {
+	var zero T
+	*s = append(*s, zero)
+	return &(*s)[len(*s)-1]
+}
+
+// Pad, as a struct's last field, keeps the struct's cache lines to itself. Small
+// values that are made together lie together, and workers that each write to
+// their own would slow each other down.
+type Pad struct{ _ [cacheLine]byte }
+
+// Apart returns a copy of s whose cache lines are its own; see [Pad].
+func Apart[S ~[]uint64](s S) S {
+	const words = cacheLine / 8
+	return append(make(S, words, len(s)+2*words), s...)[words:]
+}
