@@ -112,7 +112,9 @@ func (l *Log) add(p *piece, e *entry) {
 	if n := len(p.steps); n == cap(p.steps) && n < fewSteps {
 		p.steps = append(make([]fold.Step, 0, max(4*n, 1)), p.steps...)
 	}
-	p.steps, p.last, p.format = append(p.steps, *s), *s, e.format
+	p.steps = append(p.steps, *s)
+	p.last = *s
+	p.format = e.format
 }
 
 func (l *Log) pieceOf(key *pieceKey) *piece {

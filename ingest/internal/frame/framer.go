@@ -69,7 +69,9 @@ type Framer struct {
 // Line takes the next line, without its line end. The text must stay unchanged
 // until its frames are done with and [Framer.Detach] has been called.
 func (f *Framer) Line(text []byte, number int) {
-	f.layer(0).line(&Frame{Text: text, Line: number})
+	var line prefixed
+	line.Text, line.Line = text, number
+	f.layer(0).line(&line)
 }
 
 // Flush completes whatever still waits for a further line.
@@ -123,14 +125,13 @@ type layer struct {
 	table        table
 }
 
-func (l *layer) line(in *Frame) {
-	in.Text = clean(in.Text)
-	var next prefixed
-	next.peel(in)
+// line takes a line of which only the Frame is set.
+func (l *layer) line(next *prefixed) {
+	next.peel(clean(next.Text))
 	if next.width = len(next.raw); next.width >= l.widest && l.widest <= maxWrap {
 		next.width = utf8.RuneCount(next.raw)
 	}
-	if l.held.active && l.held.continues(&next, l.widest) {
+	if l.held.active && l.held.continues(next, l.widest) {
 		if l.held.complete() {
 			l.flush()
 		}
@@ -138,7 +139,7 @@ func (l *layer) line(in *Frame) {
 	}
 	l.flush()
 	if len(next.Text) == 0 && !next.cri {
-		l.captionLine(&next)
+		l.captionLine(next)
 		return
 	}
 	if l.caption.Line > 0 {
@@ -148,7 +149,7 @@ func (l *layer) line(in *Frame) {
 	if next.starts || l.table.known() {
 		l.widest = max(l.widest, next.width)
 	}
-	l.held.begin(&next, &l.table)
+	l.held.begin(next, &l.table)
 }
 
 // captionLine takes a line that held nothing but prefixes.
@@ -199,8 +200,7 @@ func (l *layer) emit(f *Frame) {
 func (l *layer) enter(f Frame) {
 	inner := l.framer.layer(l.depth + 1)
 	for text := range bytes.SplitSeq(bytes.TrimSuffix(f.Text, []byte("\n")), []byte("\n")) {
-		line := f.inside(text)
-		inner.line(&line)
+		inner.line(&prefixed{Frame: f.inside(text)})
 	}
 }
 

@@ -42,7 +42,8 @@ type held struct {
 }
 
 func (h *held) begin(first *prefixed, table *table) {
-	h.Frame, h.active, h.owned, h.shape, h.format = first.Frame, true, false, single, first.format
+	h.Text, h.Stamp, h.Stream, h.Line = first.Text, first.Stamp, first.Stream, first.Line
+	h.active, h.owned, h.shape, h.format = true, false, single, first.format
 	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
 	h.starts, h.cri, h.partial, h.stderr = first.starts, first.cri, first.partial, first.stderr
 	h.nest, h.scanned, h.rejoined, h.lines = parse.Nesting{}, 0, false, 1

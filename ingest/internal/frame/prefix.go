@@ -27,8 +27,8 @@ type prefixed struct {
 }
 
 // peel takes prefixes off until it meets a record's head, or text that is no prefix.
-func (p *prefixed) peel(in *Frame) {
-	p.Frame, p.raw, p.body = *in, in.Text, in.Text
+func (p *prefixed) peel(line []byte) {
+	p.raw, p.body = line, line
 	for range 16 {
 		p.Text = trimLeft(p.body)
 		if p.format = parse.Head(p.Text); p.format != "" {
