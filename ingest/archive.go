@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,7 @@ const (
 )
 
 // Walk calls visit for each log that in holds, with a reader for [Read]: the
-// files of a tar archive under their paths, or else in itself under "". Hidden
+// files of a tar or zip archive under their paths, or else in itself under "". Hidden
 // files are passed over. maxBytes, if positive, bounds what an archive unpacks
 // to in all. The notes say what could not be read; an error of visit ends the walk.
 func Walk(ctx context.Context, in io.Reader, maxBytes int64, visit func(path string, log io.Reader) error) (notes []string, err error) {
@@ -28,7 +27,7 @@ func Walk(ctx context.Context, in io.Reader, maxBytes int64, visit func(path str
 		return nil, fmt.Errorf("%w: %w", ErrNoText, err)
 	}
 	defer text.Close()
-	if !text.Tar {
+	if text.Archive == nil {
 		return nil, visit("", text)
 	}
 	w := walk{ctx: ctx, visit: visit, packed: bounded{ctx: ctx, in: text, limit: maxBytes}, unpacked: bounded{ctx: ctx, limit: maxBytes}}
@@ -51,9 +50,9 @@ type walk struct {
 }
 
 func (w *walk) archive(archive *unpack.Reader, in io.Reader, dir string, depth int) error {
-	files := tar.NewReader(in)
+	files := archive.Archive(in)
 	for where := "before its first file"; ; {
-		header, err := files.Next()
+		name, contents, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			// A compressor's checksum comes after the archive's end.
 			if _, err = io.Copy(io.Discard, in); err == nil {
@@ -70,10 +69,10 @@ func (w *walk) archive(archive *unpack.Reader, in io.Reader, dir string, depth i
 		if w.members++; w.members > maxMembers {
 			return fmt.Errorf("%w: the archive holds more than %d files; unpack it and name the logs", ErrTooLarge, maxMembers)
 		}
-		name := path.Join(dir, path.Clean("/" + header.Name)[1:])
+		name = path.Join(dir, path.Clean("/" + name)[1:])
 		where = "in or after " + name
-		if header.FileInfo().Mode().IsRegular() && header.Size > 0 && !strings.HasPrefix(path.Base(name), ".") {
-			if err := w.member(archive, files, name, depth); err != nil {
+		if contents != nil && !strings.HasPrefix(path.Base(name), ".") {
+			if err := w.member(archive, contents, name, depth); err != nil {
 				return err
 			}
 		}
@@ -89,7 +88,7 @@ func (w *walk) member(archive *unpack.Reader, file io.Reader, name string, depth
 	defer text.Close()
 	text.Reader = &counted{text.Reader, &w.unpacked}
 	switch {
-	case !text.Tar:
+	case text.Archive == nil:
 		w.logs++
 		return w.visit(name, text)
 	case depth < maxArchives:

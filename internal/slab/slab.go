@@ -1,4 +1,4 @@
-// Package slab has two remedies for the loops that every line of a log goes through.
+// Package slab lays out memory for the loops that every line of a log goes through.
 package slab
 
 // cacheLine is the widest in common use.

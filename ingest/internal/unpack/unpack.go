@@ -33,7 +33,6 @@ var binaries = []struct{ magic, kind string }{
 	{"\x89PNG", "an image"},
 	{"\xff\xd8\xff", "an image"},
 	{"%PDF-", "a PDF"},
-	{"PK\x03\x04", "a zip archive; unpack it first"},
 	{"\xfd7zXZ", "an xz archive; unpack it first"},
 	{"\x04\x22\x4d\x18", "an lz4 archive; unpack it first"},
 	{"7z\xbc\xaf", "a 7z archive; unpack it first"},
@@ -43,8 +42,9 @@ var binaries = []struct{ magic, kind string }{
 // Reader yields the text inside its input.
 type Reader struct {
 	io.Reader
-	// Tar means that it yields a tar archive instead; see [Reader.Member].
-	Tar bool
+	// Archive is set if it yields an archive instead, and lists the files of such a
+	// stream; see [Reader.Member].
+	Archive func(io.Reader) Files
 
 	input      *input
 	compressed bool
@@ -94,14 +94,19 @@ func open(r *Reader) (*Reader, error) {
 	for range maxLayers + 1 {
 		buffered := bufio.NewReader(r.Reader)
 		head, err := buffered.Peek(tarBlock)
+		if binary := (*BinaryError)(nil); errors.As(err, &binary) {
+			return nil, err
+		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			r.Reader = io.MultiReader(bytes.NewReader(head), failing{err})
 			return r, nil
 		}
 		r.Reader = buffered
-		if r.Tar = isTar(head); r.Tar {
-			r.compressed = true
-			return r, nil
+		for _, format := range archives {
+			if format.is(head) {
+				r.Archive, r.compressed = format.open, true
+				return r, nil
+			}
 		}
 		more, err := r.peel(buffered, head[:min(len(head), 64)])
 		if err != nil {
@@ -116,15 +121,7 @@ func open(r *Reader) (*Reader, error) {
 	return nil, fmt.Errorf("it is packed more than %d times over", maxLayers)
 }
 
-const tarBlock = 512
-
-// isTar knows the magic of the POSIX and GNU formats.
-func isTar(head []byte) bool {
-	const at = 257
-	return len(head) > at && (bytes.HasPrefix(head[at:], []byte("ustar\x0000")) || bytes.HasPrefix(head[at:], []byte("ustar  \x00")))
-}
-
-// failing repeats an error that Peek has consumed.
+// failing gives an error at every read.
 type failing struct{ err error }
 
 func (f failing) Read([]byte) (int, error) { return 0, f.err }
