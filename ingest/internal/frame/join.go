@@ -120,7 +120,7 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 		return h.append("\n", body)
 	case h.format == model.FormatKlog && hasPrefix(body, "Trace["):
 		return h.append("\n", body)
-	case wrapped && !standsAlone(body) && (h.rejoined || !siblings(h.Text, body)) && (!indentedDetail(body) || h.headless()):
+	case wrapped && !standsAlone(body) && (h.rejoined || !siblings(h.Text, body)) && (!indentedDetail(body) || h.headless() || inString(h.Text)):
 		h.rejoined = true
 		return h.append("", body)
 	case (h.format == model.FormatConsole || h.format == model.FormatKlog) && len(body) > 0 && isBlank(body[0]):

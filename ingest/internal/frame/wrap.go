@@ -113,7 +113,7 @@ func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
 	case text[0] == '"' && !h.cri:
 		return !isString(text)
 	case h.format == model.FormatLogfmt && bytes.Contains(text, []byte(`log="`)):
-		return (bytes.Count(text, []byte(`"`))-bytes.Count(text, []byte(`\"`)))%2 == 1
+		return inString(text)
 	case next.cri || text[len(text)-1] == '}':
 		return false
 	case h.format == model.FormatLogfmt && !bytes.Contains(text, []byte("msg=")):
@@ -136,7 +136,19 @@ func (h *held) namesAnother(next *prefixed) bool {
 	}
 	last := own[len(own)-1]
 	return last == h.prefix[len(h.prefix)-1] && (isBlank(last) || next.format != "") && countWords(own) == countWords(h.prefix) &&
-		(digits(own) > 0) == (digits(h.prefix) > 0)
+		(digits(own) > 0) == (digits(h.prefix) > 0) && punctuatedAlike(own, h.prefix)
+}
+
+// punctuatedAlike reports whether two prefixes differ only in names, numbers and padding.
+func punctuatedAlike(a, b []byte) bool {
+	const marks = ":[]{}|"
+	for {
+		i, j := bytes.IndexAny(a, marks), bytes.IndexAny(b, marks)
+		if i < 0 || j < 0 || a[i] != b[j] {
+			return i < 0 && j < 0
+		}
+		a, b = a[i+1:], b[j+1:]
+	}
 }
 
 func countWords(b []byte) (n int) {
@@ -157,6 +169,19 @@ func (h *held) wrappedRow(next *prefixed, widest int) bool {
 		return len(tail) > 0 && (h.rejoined || !hasPrefix(tail, "\t") || hasPrefix(tail, "\t{"))
 	}
 	return len(cells(h.Text, h.table.comma)) < h.table.columns || !bytes.ContainsRune(tail, h.table.comma) && !next.starts && !bytes.ContainsAny(tail, " `")
+}
+
+// inString reports whether b ends within a quoted string.
+func inString(b []byte) (in bool) {
+	for i := 0; i < len(b); i++ {
+		switch b[i] {
+		case '\\':
+			i++
+		case '"':
+			in = !in
+		}
+	}
+	return in
 }
 
 func (h *held) holdsJSON() bool {
