@@ -52,15 +52,36 @@ func Gist(line string) string {
 	if at := stackTrace().FindStringIndex(rest); at != nil {
 		rest = strings.TrimSpace(rest[:at[0]])
 	}
-	if i := strings.IndexByte(rest, '{'); i >= 0 && strings.HasSuffix(rest, "}") {
-		if message, fields, err := gistFields([]byte(rest[i:])); err == nil {
-			rest = rest[:i] + " " + message + " " + strings.Join(fields, " ")
-		}
+	if i := strings.IndexByte(rest, '{'); i >= 0 {
+		rest = rest[:i] + gistObject(rest[i:])
 	}
 	if gist := strings.Join(strings.Fields(rest), " "); gist != "" {
 		return gist
 	}
 	return line
+}
+
+// gistObject rewrites the JSON object that ends a line, even one that was cut
+// short, as a long stack trace makes it. Any other text is returned as it is.
+func gistObject(object string) string {
+	_, _, end, err := jsonparser.Get([]byte(object))
+	cut := err != nil
+	if !cut && end < len(object) {
+		return object
+	}
+	closed := object
+	if cut {
+		closed += `"}` // the cut most often falls in a string
+	}
+	message, fields, err := gistFields([]byte(closed))
+	switch {
+	case err == nil:
+	case cut && (message != "" || len(fields) > 0):
+		fields = append(fields, "…")
+	default:
+		return object
+	}
+	return " " + message + " " + strings.Join(fields, " ")
 }
 
 func gistFields(object []byte) (message string, fields []string, err error) {
@@ -79,8 +100,8 @@ func gistFields(object []byte) (message string, fields []string, err error) {
 		switch name := string(key); name {
 		case "msg", "message":
 			message = value
-		case "level", "ts", "time", "logger", "caller", "file", "stacktrace", "errorCauses", "reconcileID", "request",
-			"controller", "controllerGroup", "controllerKind", "namespace", "name":
+		case "level", "ts", "time", "logger", "caller", "file", "stacktrace", "errorCauses", "spec", "reconcileID", "request",
+			"controller", "controllerGroup", "controllerKind", "reconciler group", "reconciler kind", "namespace", "name":
 		case "error", "err":
 			fields = append([]string{name + "=" + value}, fields...)
 		default:

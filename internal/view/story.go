@@ -138,7 +138,7 @@ func (s *Story) Lifetime() time.Duration { return time.Duration(s.LifetimeSecond
 // Availability is the share of the observed time with a valid JWT, as a percentage; "" if unknown.
 func (s *Story) Availability() string {
 	switch {
-	case !s.IsToken() || s.Observed() <= 0:
+	case !s.IsToken() || s.Observed() <= 0 || s.ExpiredSeconds == 0 && slices.ContainsFunc(s.Findings, unmeasured):
 		return ""
 	case s.ExpiredSeconds == 0:
 		return "100%"
@@ -195,6 +195,9 @@ func (s *Story) Tally() string {
 	case s.IsToken() && s.Observed() > 0 && s.worst != model.SeverityCritical && s.State != model.StateExpired:
 		parts = append(parts, "No expiry was seen in the "+text.Duration(s.Observed())+" observed.")
 	}
+	if n := len(pick(s.Findings, unmeasured)); n > 0 {
+		parts = append(parts, "Its "+s.Credential()+" was found expired "+times(n)+", and the log does not show since when.")
+	}
 	if since := s.SinceCure(); since != "" {
 		parts = append(parts, Sentence(since))
 	}
@@ -207,6 +210,13 @@ func (s *Story) Tally() string {
 	return strings.Join(parts, " ")
 }
 
+// unmeasured reports whether f is a lapse that starts only where the operator
+// came upon it. The JWT expired at some earlier time, which no line shows.
+func unmeasured(f *model.Finding) bool {
+	return f.Kind == model.KindTokenExpired && f.Confidence == model.Confirmed && slices.Contains(f.Witnesses, model.WitnessLog) &&
+		f.Start.Equal(f.DetectedAt.Truncate(time.Second))
+}
+
 // Lapse returns when f's JWT was expired, and whether it ever was. The span's
 // end is the last evidence of it, and is zero if there is none.
 func (s *Story) Lapse(f *model.Finding) (model.Span, bool) {
@@ -215,7 +225,7 @@ func (s *Story) Lapse(f *model.Finding) (model.Span, bool) {
 	}
 	end := s.end(f)
 	if !end.After(f.ExpiresAt.Time) {
-		return model.Span{From: f.ExpiresAt}, f.End.IsZero()
+		return model.Span{From: f.ExpiresAt}, f.End.IsZero() || unmeasured(f)
 	}
 	return model.Span{From: f.ExpiresAt, To: end}, true
 }
@@ -228,7 +238,7 @@ func (s *Story) Outage(f *model.Finding) string {
 		return ""
 	case span.To.IsZero():
 		return "unknown"
-	case f.End.IsZero():
+	case f.End.IsZero() || unmeasured(f):
 		return "≥ " + text.Duration(span.To.Sub(span.From.Time))
 	}
 	return text.Duration(span.To.Sub(span.From.Time))

@@ -65,6 +65,22 @@ func TestAShortOutageIsNotFullAvailability(t *testing.T) {
 	}
 }
 
+func TestALapseOfUnknownLengthIsNotShownAsNone(t *testing.T) {
+	o, found := viewtest.Token("api"), viewtest.At(60)
+	r := viewtest.Report([]model.Object{o}, model.Finding{
+		Kind: model.KindTokenExpired, Severity: model.SeverityCritical, Confidence: model.Confirmed, Subject: o.Subject,
+		Witnesses: []model.Witness{model.WitnessLog}, Start: found, DetectedAt: found, ExpiresAt: found, End: found, LastSeen: found,
+	})
+	s := view.New(r, time.Time{}).Stories[0]
+	got := []string{s.Tally(), s.Outage(&r.Findings[0]), s.Availability()}
+	if diff := cmp.Diff([]string{"Its JWT was found expired once, and the log does not show since when.", "unknown", ""}, got); diff != "" {
+		t.Error(diff)
+	}
+	if timeline := s.Timeline(s.Window()); len(timeline) != 3 || timeline[1].Phase != view.Expired {
+		t.Errorf("timeline: %v", timeline)
+	}
+}
+
 func TestNamesAndPlacesStayUnambiguous(t *testing.T) {
 	east, west := viewtest.Token("api"), viewtest.Token("api")
 	east.Cluster, west.Cluster = "east", "west"
@@ -87,7 +103,14 @@ func TestGist(t *testing.T) {
 		{"panic: nil map\ngoroutine 4 [running]:\nmain.f(0x1, 0x2)\n\t/src/main.go:5 +0x1b9", "panic: nil map"},
 		{"2026-12-01T00:00:00Z\tERROR\tstopped\t{\"error\": \"no cache\"}\nmain.main\n\t/src/main.go:5", "stopped error=no cache"},
 		{`{"kind":"Token","status":{"issuedAt":"2026-12-01T00:00:00Z"}}`, "Token status.issuedAt=2026-12-01T00:00:00Z"},
-		{`{"msg":"cut off`, `{"msg":"cut off`},
+		{`{"msg":"cut off…`, "cut off…"},
+		{`{"level":"error","msg":"Failed","error":"no \"key\"","stacktrace":"main.f\n\t/src/ma…`, `Failed error=no "key"`},
+		{`{"msg":"Failed","error":"a long sto…`, "Failed error=a long sto…"},
+		{`{"msg":"Failed","spec":{"replicas":1,"ima…`, "Failed …"},
+		{"2026-12-01T00:00:00Z\tERROR\tstopped\t{\"error\": \"no cache\", \"sta…", "stopped error=no cache …"},
+		{`"Failed" result={"a":1} err="a long sto…`, `"Failed" result={"a":1} err="a long sto…`},
+		{`"Failed" result={"a":1} err="no key" spec={"b":2}`, `"Failed" result={"a":1} err="no key" spec={"b":2}`},
+		{`restart of {Deployment sh…`, `restart of {Deployment sh…`},
 		{`{"level":"info"}`, `{"level":"info"}`},
 	} {
 		if got := view.Gist(c[0]); got != c[1] {

@@ -69,6 +69,9 @@ func (s *Story) Timeline(window model.Span) []Segment {
 		if span, lapsed := s.Lapse(f); lapsed { // the object lists only its latest lapses
 			paint(Expired, span.From, span.To)
 		}
+		if unmeasured(f) { // it has no length of its own, and must not be drawn as valid
+			paint(Expired, model.At(f.Start.Add(-time.Second)), f.Start)
+		}
 	}
 	slices.SortFunc(edges, func(a, b edge) int { return a.at.Compare(b.at) })
 
