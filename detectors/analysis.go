@@ -28,7 +28,7 @@ func (a *Analysis) Input(name string) *Input {
 type ReportOptions struct {
 	// Now is how far open findings run. The default is the end of their log.
 	Now time.Time
-	// Zone is named in a note, if a stamp lacked one.
+	// Zone is the one that was given for stamps that lack one, or nil.
 	Zone *time.Location
 }
 
@@ -41,7 +41,7 @@ func (a *Analysis) Report(opts ReportOptions) *model.Report {
 		logs = append(logs, in.log)
 		report.Sources = append(report.Sources, model.Source{Name: in.log.Name, From: in.log.From.Time(), To: in.log.To.Time(), Gaps: []model.Span{}})
 	}
-	assembly := history.Assemble(logs, fold.InstantOf(opts.Now))
+	assembly := history.Assemble(logs, fold.InstantOf(opts.Now), opts.Zone != nil)
 	r := reporter{rules: a.rules, report: report, contexts: contextsOf(assembly.Tracks)}
 	r.fold(assembly.Tracks)
 	if opts.Now.IsZero() {

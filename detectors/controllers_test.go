@@ -23,6 +23,11 @@ func TestOtherControllers(t *testing.T) {
 		e.Cause = cause
 		return e
 	}
+	fail := func(second, retry int, cause model.Cause) model.Event {
+		e := event(model.EventFailed, second, retry)
+		e.Cause, e.Rule = cause, "failed"
+		return e
+	}
 	other := func(e model.Event) model.Event {
 		e.Subject.Name = "other"
 		return e
@@ -59,6 +64,32 @@ func TestOtherControllers(t *testing.T) {
 			[]model.Event{exit(0, model.CauseCacheSync), exit(1, model.CauseUnknown), exit(130, model.CauseCacheSync)},
 			[]string{"operator-down cache-sync 0- x2 warning confirmed [log]"},
 		},
+		{
+			"a terminal error ends a steady loop, once",
+			[]model.Event{timer(0, 60), timer(60, 60), timer(120, 60), fail(130, 0, "terminal"), fail(150, 0, "terminal")},
+			[]string{"stalled-refresh terminal app 130- warning confirmed [log]"},
+		},
+		{
+			"until a timer is set again",
+			[]model.Event{timer(0, 60), timer(60, 60), timer(120, 60), fail(130, 0, "terminal"), timer(190, 60)},
+			[]string{"stalled-refresh terminal app 130-190 info confirmed [log]"},
+		},
+		{
+			"an error loop is terminal if its last error is",
+			[]model.Event{fail(0, 0, "unknown"), fail(10, 0, "unknown"), fail(20, 0, "terminal")},
+			[]string{"error-loop terminal app 0- x3 warning confirmed [log]"},
+		},
+		{
+			"and not if retries have resumed",
+			[]model.Event{fail(0, 0, "terminal"), fail(10, 0, "unknown"), fail(20, 0, "unknown")},
+			[]string{"error-loop unknown app 0- x3 warning confirmed [log]"},
+		},
+		{
+			"a promised retry can be overdue",
+			[]model.Event{timer(0, 60), fail(60, 30, "unknown"), other(none(100)), other(none(200))},
+			[]string{"overdue-reconcile app 90- warning likely [log]"},
+		},
+		{"but not in a log that may hold only errors", []model.Event{fail(60, 30, "unknown"), other(none(100)), other(none(200))}, nil},
 		{"a recovered panic is no exit", []model.Event{exit(50, model.CausePanic), event(model.EventRecovered, 50, 0)}, nil},
 	}
 	for _, tt := range tests {

@@ -37,7 +37,12 @@ func (a *Analysis) notes(assembly history.Assembly, r *reporter, opts ReportOpti
 		add("No timer shows the lifetime of %s, so the default of %s was assumed.", subject, text.Duration(a.rules.set.Credentials[subject.Controller].Lifetime))
 	}
 	if n := len(r.excerpted); n > 0 {
-		add("Time jumps back for %s (the first is %s); each excerpt was judged on its own.", text.Count(n, "object"), r.excerpted[0])
+		add("Time jumps back for %s (the first is %s); each excerpt was judged on its own, and the time between them was not. "+
+			"If they are parts of one log, give them as separate files.", text.Count(n, "object"), r.excerpted[0])
+	}
+	if rivalled := slices.DeleteFunc(slices.Clone(assembly.Tracks), func(t *history.Track) bool { return !t.Rivals }); len(rivalled) > 0 {
+		add("Two operators reconcile %s side by side (the first is %s), and one's timers can hide the other's stall. "+
+			"If their logs are from different clusters, analyse each alone.", text.Count(len(rivalled), "object"), rivalled[0].Subject)
 	}
 	if n := len(r.outlived); n > 0 {
 		add("Refusals come after the last evidence on %s (the first is %s); nothing shows a repair, so none was assumed. The operator's later log would settle it.",
@@ -48,6 +53,9 @@ func (a *Analysis) notes(assembly history.Assembly, r *reporter, opts ReportOpti
 	}
 	if assembly.Guessed > 0 {
 		add("The pasted Tokens were taken to be as recent as the logs around them. Paste the output of date -u too, or give --now.")
+	}
+	if assembly.Zoneless > 0 {
+		add("The date beside the pasted Tokens names no zone, or one with several meanings, and was read as UTC. Give --timezone, or paste the output of date -u.")
 	}
 	for _, cluster := range slices.Sorted(maps.Keys(r.contexts)) {
 		for _, name := range slices.Sorted(maps.Keys(r.contexts[cluster])) {

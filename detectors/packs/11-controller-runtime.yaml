@@ -44,6 +44,7 @@ rules:
     event: failed
     causes:
       - {contains: ["[recovered]"], cause: panic}
+      - {contains: ["terminal error: "], cause: terminal}
     examples:
       match:
         - '{"level":"error","msg":"Reconciler error","controller":"widget","namespace":"apps","name":"left","error":"conflict"}'
@@ -171,10 +172,11 @@ rules:
 
   - id: controller-runtime/exit
     about: The manager exits with any other error.
-    contains: [problem running manager, Problem running manager, error running manager, Manager exited non-zero]
+    contains: [problem running manager, Problem running manager, problem running controller, error running manager, Manager exited non-zero]
     event: stopped
     examples:
       match:
         - '{"level":"error","msg":"problem running manager","error":"address already in use"}'
+        - '{"level":"error","msg":"problem running controller","error":"address already in use"}'
         - '{"level":"error","msg":"Manager exited non-zero","error":"no matches for kind"}'
       ignore: ['{"level":"info","msg":"starting manager"}']

@@ -98,6 +98,19 @@ rules:
         - '[2026-01-05T10:00:00] error: auth_p_verify: attempt to authenticate as alternate user root from non-SlurmUser'
       ignore: ['a uid_from_string failure follows']
 
+  - id: slurm/launch-failed
+    about: srun sums up a launch that a node refused for the age of its job credential.
+    contains: ["Application launch failed: Job credential expired"]
+    pattern: 'error: '
+    event: refused
+    controller: slurmd
+    cause: clock-skew
+    join: {stage: 2}
+    final: true
+    examples:
+      match: ['srun: error: Application launch failed: Job credential expired']
+      ignore: ['srun: error: Task launch for StepId=7.0 failed on node n1: Job credential expired']
+
   - id: slurm/job-credential-late
     about: A node finds a job credential too old, since the clocks of the nodes differ.
     contains: [Job credential expired, sbcast credential expired]
@@ -105,6 +118,7 @@ rules:
     event: refused
     controller: slurmd
     cause: clock-skew
+    join: {stage: 1}
     final: true
     examples:
       match:
@@ -203,7 +217,7 @@ rules:
     causes:
       - {contains: [Authentication credential expired], cause: expired}
       - {contains: [Rewound credential], cause: clock-skew}
-      - {contains: [": Invalid credential", ": Expired credential", ": Replayed credential"], cause: munge}
+      - {contains: [": Invalid credential", ": Expired credential", ": Replayed credential", ": Unauthorized credential"], cause: munge}
     join: {stage: 6}
     final: true
     examples:

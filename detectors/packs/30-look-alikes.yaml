@@ -5,10 +5,11 @@ rules:
   - id: look-alike/retry-budget
     about: The AWS SDK calls its retry budget a token.
     contains: [failed to get rate limit token]
+    unless: 'ExpiredToken|Signature (?:expired|not yet current)'
     event: ignore
     examples:
       match: ['{"level":"error","msg":"request failed","error":"failed to get rate limit token, retry quota exceeded"}']
-      ignore: ['{"level":"error","msg":"request failed","error":"token is expired"}']
+      ignore: ['{"level":"error","msg":"request failed","error":"failed to get rate limit token, api error ExpiredToken"}']
 
   - id: look-alike/syntax
     about: A parser of YAML or JSON meets a bad token.

@@ -47,7 +47,7 @@ rules:
     event: refused
     controller: Azure
     cause: clock-skew
-    join: {gap: 1ns, gap_cause: expired}
+    join: {stage: 2, relayed: true, gap: 1ns, gap_cause: expired}
     final: true
     examples:
       match: ['{"level":"error","msg":"request failed","error":"AADSTS700024: Client assertion is not within its valid time range. Current time: 2026-01-05T12:00:00.1234567Z, assertion valid from 2026-01-05T10:00:00.0000000Z, expiry time of assertion 2026-01-05T11:00:00.0000000Z."}']
@@ -58,10 +58,23 @@ rules:
     contains: [AADSTS700024]
     event: refused
     controller: Azure
+    join: {stage: 2, relayed: true}
     final: true
     examples:
       match: ['{"level":"error","msg":"request failed","error":"AADSTS700024: Client assertion is not within its valid time range."}']
       ignore: ['{"level":"error","msg":"request failed","error":"AADSTS700016: Application was not found"}']
+
+  - id: azure/response
+    about: Azure's SDK prints the status on a line of its own, above the body that has the cause.
+    contains: [RESPONSE 401]
+    pattern: '^RESPONSE 401:? (?:401 )?Unauthorized'
+    event: refused
+    controller: Azure
+    join: {stage: 1}
+    final: true
+    examples:
+      match: ['RESPONSE 401 Unauthorized']
+      ignore: ['{"level":"error","msg":"request failed","error":"unexpected status: 401 Unauthorized"}']
 
   - id: github/clock-ahead
     about: An app's JWT lasts too long by GitHub's clock, so the caller's is ahead.

@@ -44,7 +44,7 @@ func Finding(subject model.Subject, in *fold.Incident) model.Finding {
 	case model.KindOverdueReconcile:
 		w = overdue(&f, in)
 	case model.KindTokenExpired:
-		w = expired(&f)
+		w = expired(&f, in)
 	case model.KindErrorLoop:
 		w = errorLoop(&f, in)
 	case model.KindAuthFailure:
@@ -68,7 +68,7 @@ func severity(subject model.Subject, in *fold.Incident) model.Severity {
 			return model.SeverityCritical
 		}
 	case model.KindStalledRefresh:
-		if !in.Lapsed && (!in.Ongoing || in.Lifetime == 0) {
+		if !in.Lapsed && (!in.Ongoing || in.Lifetime == 0 && in.Cause != fold.CauseTerminal) {
 			return model.SeverityInfo
 		}
 	case model.KindOverdueReconcile:

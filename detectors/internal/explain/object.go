@@ -11,6 +11,10 @@ const lostRequeue = "slurm-operator v1.1.0 to v1.2.1 can lose its timer at any r
 	"until then, tokenwatch serve --remediate on repairs each stall within seconds."
 
 func stall(f *model.Finding, in *fold.Incident) words {
+	if f.Cause == fold.CauseTerminal {
+		what := "The reconcile of " + named(f.Subject) + " failed " + at(f.Start) + " with a terminal error, which ended its timers."
+		return words{sentences(what, fate(f, in)), terminal.advice, kubectl("get", f.Subject, "-o yaml")}
+	}
 	if in.Lifetime == 0 {
 		return words{
 			summary: "The steady loop of " + named(f.Subject) + " ended " + at(f.Start) + " with no further timer.",
@@ -85,7 +89,7 @@ func overdue(f *model.Finding, in *fold.Incident) words {
 	return w
 }
 
-func expired(f *model.Finding) words {
+func expired(f *model.Finding, in *fold.Incident) words {
 	if f.Subject.IsWatchedJWT() {
 		return expiredInPlace(f)
 	}
@@ -101,8 +105,22 @@ func expired(f *model.Finding) words {
 		w.advice += " Wake the Token, unless it has spec.refresh: false: that one is meant to expire, and waking it starts an error loop."
 		w.command = nudgeCommand(f)
 	}
-	if lapsed := f.End.Sub(f.Start.Time); !f.End.IsZero() && lapsed > 0 {
-		w.summary = "The " + credential(f.Subject) + " of " + named(f.Subject) + " expired " + at(f.Start) + " and stayed so for " + text.Duration(lapsed) + "."
+	// Only v1.0 logs this line.
+	if isToken(f.Subject) && quotes(f, "failed to parse Slurm auth token claims") {
+		w.advice = "slurm-operator v1.0 looks at a Token only every 30 s, so it can miss the refresh of a lifetime under 150 s: " +
+			"if spec.lifetime is that short, raise it. " + w.advice
+	}
+	its, lapsed := "The "+credential(f.Subject)+" of "+named(f.Subject), f.End.Sub(f.Start.Time)
+	switch {
+	case in.Log && in.Confirmed && in.Start == in.Detected.Second():
+		w.summary = its + " was found expired " + at(f.Start) + ", and the log does not show since when."
+		if !f.End.IsZero() && lapsed > 0 {
+			w.summary += " It stayed so for another " + text.Duration(lapsed) + "."
+		} else if !f.End.IsZero() {
+			w.summary += " The lapse ended in that second."
+		}
+	case !f.End.IsZero() && lapsed > 0:
+		w.summary = its + " expired " + at(f.Start) + " and stayed so for " + text.Duration(lapsed) + "."
 	}
 	return w
 }
@@ -117,6 +135,11 @@ const (
 	wakeOnceDone = "Retries can slow down to one in 17 minutes, so change any annotation on the object once it is fixed."
 )
 
+var terminal = loop{
+	"the last error is terminal",
+	"Its controller does not retry a terminal error. Fix what the quoted error names; unless that changes the object, change any annotation on it too.",
+}
+
 var tokenLoops = map[model.Cause]loop{
 	model.CauseKeyReplaced: {"its JWT does not verify with the signing key, which was replaced", reissue + " slurmctld must use the new key too."},
 	model.CauseSecretJunk:  {"its Secret holds something that is not a JWT", reissue + " Find out what else writes to that Secret."},
@@ -128,13 +151,15 @@ var tokenLoops = map[model.Cause]loop{
 		"its JWT is expired and is not being replaced",
 		"This happens when a Token with spec.refresh: false is woken after its JWT expired. Making the Token again does not help, as its Secret stays behind. " + deleteSecret + ".",
 	},
-	model.CausePanic: {"the controller panics", panicAdvice},
+	model.CausePanic:   {"the controller panics", panicAdvice},
+	fold.CauseTerminal: terminal,
 }
 
 // otherLoops are for the objects of any other controller, which no Slinky repair reaches.
 var otherLoops = map[model.Cause]loop{
 	model.CauseExpired: {"a credential that it uses is expired", "Renew the credential that the error names. " + wakeOnceDone},
 	model.CausePanic:   {"the controller panics", panicAdvice},
+	fold.CauseTerminal: terminal,
 }
 
 func loopOf(f *model.Finding) loop {

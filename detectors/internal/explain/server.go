@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,12 +26,26 @@ var refusalReasons = map[model.Cause]string{
 }
 
 func refusal(f *model.Finding) words {
-	who, cure := f.Subject.Controller, cureFor(f)
-	if who == rule.Unnamed {
-		who = "A server"
-	}
+	who, cure := refuser(f), cureFor(f)
 	reason := cmp.Or(refusalReasons[f.Cause], "these lines do not say why")
 	return words{who + " refused " + text.Count(f.Count, "request") + " " + during(f) + ": " + reason + ".", cure.advice, cure.command}
+}
+
+// refuser names the server. Slurm's daemons all write the same lines, which the
+// rules take for slurmctld's, so a daemon that signs every quoted line outranks them.
+func refuser(f *model.Finding) string {
+	switch f.Subject.Controller {
+	case rule.Unnamed:
+		return "A server"
+	case "slurmctld":
+		for _, daemon := range []string{"slurmd", "slurmdbd", "slurmstepd"} {
+			unsigned := func(e model.Evidence) bool { return !strings.Contains(e.Text, daemon+": ") }
+			if len(f.Evidence) > 0 && !slices.ContainsFunc(f.Evidence, unsigned) {
+				return daemon
+			}
+		}
+	}
+	return f.Subject.Controller
 }
 
 // Blame rewords a refusal of Slurm's now that the Tokens then expired are known.

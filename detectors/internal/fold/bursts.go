@@ -86,7 +86,7 @@ func (r *request) awaits(s *Step) bool {
 
 // echoedBy reports whether s only repeats the request's closing line.
 func (r *request) echoedBy(s *Step) bool {
-	return s.Join.Stage == r.Stage && !s.Join.Relayed && s.Cause == model.CauseUnknown && s.Pass == r.Pass &&
+	return s.Join.Stage == r.Stage && !s.Join.Relayed && s.Cause == model.CauseUnknown && (s.Pass == r.Pass || s.Pass == 0) &&
 		r.Stages&(1<<r.Stage-1) != 0
 }
 

@@ -16,6 +16,8 @@ const (
 	// causeJustMinted marks a reconcile that made the Secret, and then missed it in
 	// its cache. It is never a finding's cause.
 	causeJustMinted model.Cause = "just-minted"
+	// CauseTerminal marks a failure that the controller does not retry.
+	CauseTerminal model.Cause = "terminal"
 )
 
 // failures follows the reconciles that failed in a row.
@@ -27,6 +29,8 @@ type failures struct {
 	Rules []string `json:",omitempty"`
 	// Until is when the next attempt is due at the latest.
 	Until Instant `json:",omitempty"`
+	// Steady means that the first failure ended a steady loop of timers.
+	Steady bool `json:",omitempty"`
 	// Cured is the failure that cured a loop, yet left the object on that loop's long back-off.
 	Cured Mark `json:",omitzero"`
 }
@@ -57,6 +61,10 @@ func (o *Object) fail(s *Step, env *Env) {
 	} else {
 		if f.Loop == nil {
 			f.Loop = &Incident{Kind: model.KindErrorLoop, Cause: model.CauseUnknown, Start: s.At, Log: true, Confirmed: true}
+			f.Steady = o.Promise.Streak >= steadyLoop
+		}
+		if o.GaveUp = false; f.Loop.Cause == CauseTerminal {
+			f.Loop.Cause = model.CauseUnknown
 		}
 		f.Pass, f.Rules = s.Pass, []string{s.Rule}
 		f.Loop.cite(s.mark())
@@ -72,13 +80,42 @@ func (o *Object) fail(s *Step, env *Env) {
 	if s.Cause == model.CauseExpired && env.Credential != nil {
 		o.lapse(s, env)
 	}
+	// A log that never showed a timer may hold only errors, and so hide a retry that went well.
+	if s.Delay > 0 && o.Promise.Set {
+		o.Promise.arm(s)
+	}
 	o.Promise.Streak, o.Promise.Classic = 0, 0 // the retry takes the timer's place
-	o.endLoggedStall(s)
+	if o.GaveUp = o.GaveUp || s.Cause == CauseTerminal; o.GaveUp {
+		o.stallForGood(s, env)
+	} else {
+		o.endLoggedStall(s)
+	}
 	if in, c := o.Stall, &o.Credential; in != nil && f.Loop.Count >= loopLength {
 		if in.Cause = f.Loop.Cause; !in.Log && !c.Read { // so nothing was minted
 			in.Expires, c.Expires = in.Earliest, in.Earliest
 		}
 	}
+}
+
+// stallForGood takes a terminal failure. That leaves nothing armed, which is a
+// stall wherever a finish with no timer would be one.
+func (o *Object) stallForGood(s *Step, env *Env) {
+	if o.Stall == nil || o.Stall.Cause != CauseTerminal {
+		o.endLoggedStall(s)
+	}
+	o.Resumed = Mark{}
+	if o.Stall == nil {
+		if o.Deleted || o.Watch.rulesOut(s.At) || env.Credential == nil && !o.Failures.Steady {
+			return
+		}
+		o.openStall(s.At, s.At)
+		if env.Credential != nil {
+			o.Stall.Lifetime, o.Credential.Stalled = o.lifetime(env), true
+			o.Credential.endanger(o.Stall)
+		}
+	}
+	o.Stall.Cause, o.Stall.Log, o.Stall.Confirmed = CauseTerminal, true, true
+	o.Stall.cite(s.mark())
 }
 
 // cure ends a loop over a Secret's contents, now that the Secret has been made anew.
@@ -103,6 +140,7 @@ func (o *Object) lapseIfBackedOff(at Instant, env *Env) {
 
 // succeed ends the run of failures.
 func (o *Object) succeed(s *Step) {
+	o.GaveUp = false
 	if f := &o.Failures; f.Loop != nil && s.At > f.Until {
 		o.endLoop(f.Loop.Last)
 	} else if f.Loop != nil {

@@ -115,6 +115,8 @@ func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, strin
 		return model.StateStalled, ""
 	case token != nil && token.IssuedAt.IsZero():
 		return model.StateUnknown, "the operator has not minted a JWT yet"
+	case o.GaveUp:
+		return model.StateUnknown, "its last reconcile failed with a terminal error, which is not retried"
 	case o.Failures.Loop != nil:
 		return model.StateUnknown, "its last reconcile failed"
 	case c.Read || token != nil && watched:

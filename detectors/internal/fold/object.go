@@ -28,6 +28,8 @@ func (e *Env) unseen(from, to Instant) bool {
 type Object struct {
 	First, Last Instant
 	Deleted     bool `json:",omitempty"`
+	// GaveUp means that the latest reconcile failed for good, so no silence stands for a success.
+	GaveUp bool `json:",omitempty"`
 
 	Passes     passes
 	Promise    promise    `json:",omitzero"`
@@ -69,7 +71,8 @@ func (o *Object) foldFrom(lifetime time.Duration, steps []Step, env *Env) Object
 		c.setExact(lifetime)
 	}
 	for i := range steps {
-		if next.apply(&steps[i], env); c.Guessed && c.FirstExact != 0 {
+		next.apply(&steps[i], env)
+		if c.Guessed && c.FirstExact != 0 {
 			return o.foldFrom(c.FirstExact, steps, env)
 		}
 	}

@@ -13,7 +13,8 @@ import (
 // of which it lacks, so a search starts at the first key of the right length.
 type fields struct {
 	all []model.Field
-	// after has, for each length modulo its own, the place after that first key, or 0.
+	// after is indexed by a key's length, modulo 32. It holds 1 + the place of the
+	// first field with such a key, or 0 if there is none.
 	after [32]int32
 }
 

@@ -86,7 +86,8 @@ func duration(b []byte, unit time.Duration) (time.Duration, bool) {
 	return time.Duration(n), true
 }
 
-// number is [strconv.ParseFloat], with a short cut for the whole numbers that timers mostly are.
+// number is [strconv.ParseFloat], with a short cut for the whole numbers that
+// timers mostly are. b is not empty.
 func number(b []byte) (float64, error) {
 	const exactDigits = 15
 	var n int64
