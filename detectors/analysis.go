@@ -1,6 +1,7 @@
 package detectors
 
 import (
+	"cmp"
 	"time"
 
 	"tokenwatch/detectors/internal/fold"
@@ -28,7 +29,7 @@ func (a *Analysis) Input(name string) *Input {
 type ReportOptions struct {
 	// Now is how far open findings run. The default is the end of their log.
 	Now time.Time
-	// Zone is the one that was given for stamps that lack one, or nil.
+	// Zone is the one in which stamps that lack one were read. The default is UTC.
 	Zone *time.Location
 }
 
@@ -41,7 +42,7 @@ func (a *Analysis) Report(opts ReportOptions) *model.Report {
 		logs = append(logs, in.log)
 		report.Sources = append(report.Sources, model.Source{Name: in.log.Name, From: in.log.From.Time(), To: in.log.To.Time(), Gaps: []model.Span{}})
 	}
-	assembly := history.Assemble(logs, fold.InstantOf(opts.Now), opts.Zone != nil)
+	assembly := history.Assemble(logs, fold.InstantOf(opts.Now), cmp.Or(opts.Zone, time.UTC) != time.UTC)
 	r := reporter{rules: a.rules, report: report, contexts: contextsOf(assembly.Tracks)}
 	r.fold(assembly.Tracks)
 	if opts.Now.IsZero() {

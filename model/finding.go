@@ -73,6 +73,9 @@ const (
 	CausePanic       Cause = "panic"
 )
 
+// CauseTerminal is that of a stall or an error-loop whose last failure the controller does not retry.
+const CauseTerminal Cause = "terminal"
+
 // Causes of operator-down, besides CausePanic and CauseUnknown.
 const (
 	CauseLeaseLost    Cause = "lease-lost"

@@ -229,7 +229,7 @@ components:
         cause:
           type: string
           enum: ["", expired, bad-signature, malformed, missing, revoked, clock-skew, munge, certificate, unknown,
-            key-replaced, key-missing, secret-junk, panic, lease-lost, cache-sync, timers-missed]
+            key-replaced, key-missing, secret-junk, panic, lease-lost, cache-sync, timers-missed, terminal]
         severity: {type: string, enum: [info, warning, critical]}
         confidence: {type: string, enum: [confirmed, likely]}
         subject: {$ref: "#/components/schemas/Subject"}

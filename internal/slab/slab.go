@@ -13,7 +13,7 @@ func Next[T any](s *[]T) *T {
 	return &(*s)[len(*s)-1]
 }
 
-// Pad, as a struct's last field, keeps the struct's cache lines to itself. Small
+// Pad keeps a struct's cache lines to itself, if it is the last field. Small
 // values that are made together lie together, and workers that each write to
 // their own would slow each other down.
 type Pad struct{ _ [cacheLine]byte }

@@ -155,7 +155,8 @@ func (s *Stamp) numericZone(c *cursor) bool {
 // zoneHours has the abbreviations that mean only one thing.
 var zoneHours = map[string]int{
 	"UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11,
-	"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+	"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10,
+	"BST": 1, "WET": 0, "WEST": 1, "SAST": 2, "HKT": 8, "SGT": 8, "AWST": 8, "NZST": 12, "NZDT": 13,
 }
 
 // spacedZone reads " +0100", " UTC" or both, as Go and date(1) print them.

@@ -68,7 +68,7 @@ func severity(subject model.Subject, in *fold.Incident) model.Severity {
 			return model.SeverityCritical
 		}
 	case model.KindStalledRefresh:
-		if !in.Lapsed && (!in.Ongoing || in.Lifetime == 0 && in.Cause != fold.CauseTerminal) {
+		if !in.Lapsed && (!in.Ongoing || in.Lifetime == 0 && in.Cause != model.CauseTerminal) {
 			return model.SeverityInfo
 		}
 	case model.KindOverdueReconcile:

@@ -11,7 +11,7 @@ const lostRequeue = "slurm-operator v1.1.0 to v1.2.1 can lose its timer at any r
 	"until then, tokenwatch serve --remediate on repairs each stall within seconds."
 
 func stall(f *model.Finding, in *fold.Incident) words {
-	if f.Cause == fold.CauseTerminal {
+	if f.Cause == model.CauseTerminal {
 		what := "The reconcile of " + named(f.Subject) + " failed " + at(f.Start) + " with a terminal error, which ended its timers."
 		return words{sentences(what, fate(f, in)), terminal.advice, kubectl("get", f.Subject, "-o yaml")}
 	}
@@ -151,15 +151,15 @@ var tokenLoops = map[model.Cause]loop{
 		"its JWT is expired and is not being replaced",
 		"This happens when a Token with spec.refresh: false is woken after its JWT expired. Making the Token again does not help, as its Secret stays behind. " + deleteSecret + ".",
 	},
-	model.CausePanic:   {"the controller panics", panicAdvice},
-	fold.CauseTerminal: terminal,
+	model.CausePanic:    {"the controller panics", panicAdvice},
+	model.CauseTerminal: terminal,
 }
 
 // otherLoops are for the objects of any other controller, which no Slinky repair reaches.
 var otherLoops = map[model.Cause]loop{
-	model.CauseExpired: {"a credential that it uses is expired", "Renew the credential that the error names. " + wakeOnceDone},
-	model.CausePanic:   {"the controller panics", panicAdvice},
-	fold.CauseTerminal: terminal,
+	model.CauseExpired:  {"a credential that it uses is expired", "Renew the credential that the error names. " + wakeOnceDone},
+	model.CausePanic:    {"the controller panics", panicAdvice},
+	model.CauseTerminal: terminal,
 }
 
 func loopOf(f *model.Finding) loop {

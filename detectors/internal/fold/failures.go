@@ -16,8 +16,6 @@ const (
 	// causeJustMinted marks a reconcile that made the Secret, and then missed it in
 	// its cache. It is never a finding's cause.
 	causeJustMinted model.Cause = "just-minted"
-	// CauseTerminal marks a failure that the controller does not retry.
-	CauseTerminal model.Cause = "terminal"
 )
 
 // failures follows the reconciles that failed in a row.
@@ -63,7 +61,7 @@ func (o *Object) fail(s *Step, env *Env) {
 			f.Loop = &Incident{Kind: model.KindErrorLoop, Cause: model.CauseUnknown, Start: s.At, Log: true, Confirmed: true}
 			f.Steady = o.Promise.Streak >= steadyLoop
 		}
-		if o.GaveUp = false; f.Loop.Cause == CauseTerminal {
+		if o.GaveUp = false; f.Loop.Cause == model.CauseTerminal {
 			f.Loop.Cause = model.CauseUnknown
 		}
 		f.Pass, f.Rules = s.Pass, []string{s.Rule}
@@ -85,7 +83,7 @@ func (o *Object) fail(s *Step, env *Env) {
 		o.Promise.arm(s)
 	}
 	o.Promise.Streak, o.Promise.Classic = 0, 0 // the retry takes the timer's place
-	if o.GaveUp = o.GaveUp || s.Cause == CauseTerminal; o.GaveUp {
+	if o.GaveUp = o.GaveUp || s.Cause == model.CauseTerminal; o.GaveUp {
 		o.stallForGood(s, env)
 	} else {
 		o.endLoggedStall(s)
@@ -100,7 +98,7 @@ func (o *Object) fail(s *Step, env *Env) {
 // stallForGood takes a terminal failure. That leaves nothing armed, which is a
 // stall wherever a finish with no timer would be one.
 func (o *Object) stallForGood(s *Step, env *Env) {
-	if o.Stall == nil || o.Stall.Cause != CauseTerminal {
+	if o.Stall == nil || o.Stall.Cause != model.CauseTerminal {
 		o.endLoggedStall(s)
 	}
 	o.Resumed = Mark{}
@@ -114,7 +112,7 @@ func (o *Object) stallForGood(s *Step, env *Env) {
 			o.Credential.endanger(o.Stall)
 		}
 	}
-	o.Stall.Cause, o.Stall.Log, o.Stall.Confirmed = CauseTerminal, true, true
+	o.Stall.Cause, o.Stall.Log, o.Stall.Confirmed = model.CauseTerminal, true, true
 	o.Stall.cite(s.mark())
 }
 

@@ -11,6 +11,8 @@ import (
 type Track struct {
 	fold.Track
 	Histories []*History
+	// Rivals means that two writers each kept timers for it at the same time.
+	Rivals bool
 }
 
 // Assembly is all inputs, sorted out.
@@ -19,10 +21,13 @@ type Assembly struct {
 	// Undated counts the pasted Tokens of which nothing tells when they were
 	// taken, and Guessed those that were dated by the logs around them.
 	Undated, Guessed int
+	// Zoneless counts those that were dated by a clock whose zone was assumed.
+	Zoneless int
 }
 
 // Assemble consumes logs. Open incidents run until now, unless that is 0.
-func Assemble(logs []*Log, now fold.Instant) Assembly {
+// zoneGiven means that the user named the zone of times that have none.
+func Assemble(logs []*Log, now fold.Instant, zoneGiven bool) Assembly {
 	var a Assembly
 	index := map[fold.Track]*Track{}
 	track := func(key fold.Track) *Track {
@@ -36,6 +41,7 @@ func Assemble(logs []*Log, now fold.Instant) Assembly {
 	for _, l := range logs {
 		l.orient()
 		l.dropCopies()
+		l.unshuffle()
 		latest = max(latest, l.To)
 		for _, p := range l.order {
 			t := track(p.track)
@@ -43,7 +49,7 @@ func Assemble(logs []*Log, now fold.Instant) Assembly {
 		}
 	}
 	for _, t := range a.Tracks {
-		t.Histories = combine(t.Track, t.Histories)
+		t.combine()
 		for _, h := range t.Histories {
 			if h.setHorizon(logs); t.Kind != fold.ObjectTrack && h.Last() != 0 {
 				h.Horizon.End = max(latest, now)
@@ -52,14 +58,20 @@ func Assemble(logs []*Log, now fold.Instant) Assembly {
 	}
 	for _, l := range logs {
 		for _, s := range l.snapshots {
-			at, guess := l.taken(&s.step, logs, now)
-			if at == 0 {
+			at, by := l.taken(&s.step, logs, now)
+			if by == zonelessClock && zoneGiven {
+				by = clock
+			}
+			switch {
+			case at == 0:
 				a.Undated++
-			} else if guess {
+			case by == neighbours:
 				a.Guessed++
+			case by == zonelessClock:
+				a.Zoneless++
 			}
 			t := track(fold.TrackOf(fold.Observed, s.subject))
-			t.Histories = attach(t.Histories, s.step, at, guess)
+			t.Histories = attach(t.Histories, s.step, at, by != clock)
 		}
 	}
 	for _, t := range a.Tracks {

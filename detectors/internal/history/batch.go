@@ -20,12 +20,16 @@ type entry struct {
 	text   []byte
 	// again marks a further step of the same record, and newKey the start of a run.
 	again, newKey bool
+	by            dating // of a clock
 }
 
 // Tick takes a record that meant nothing, for its time.
 func (b *Batch) Tick(rec *model.Record) {
 	next := slab.Next(&b.entries)
 	next.step.At, next.format = fold.InstantOf(rec.Time), rec.Format
+	if rec.ZoneAssumed {
+		next.by = zonelessClock
+	}
 }
 
 // Add takes the events of rec, whose Text must stay valid until the batch is appended.
@@ -61,13 +65,14 @@ func (l *Log) Append(b *Batch) {
 	for i := range b.entries {
 		e := &b.entries[i]
 		if !e.again {
-			l.tick(e.step.At, e.format)
+			l.tick(e)
 		}
 		if e.newKey {
 			p.ownText()
 			p, run = nil, run+1
 		}
-		switch e.step.Seq = l.seq; e.step.Kind {
+		e.step.Seq = l.seq
+		switch e.step.Kind {
 		case 0:
 		case fold.Observed:
 			l.snapshots = append(l.snapshots, snapshot{b.keys[run].track.Subject, e.step})

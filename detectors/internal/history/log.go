@@ -29,7 +29,7 @@ type Log struct {
 	pieces    map[pieceKey]*piece
 	order     []*piece
 	marks     []mark
-	clocks    []mark
+	clocks    []reading
 	snapshots []snapshot
 	seq       int32
 	votes     votes
@@ -66,14 +66,16 @@ type piece struct {
 	// last is a copy of the last step, which has long left the cache when the next comes.
 	last  fold.Step
 	votes votes
-	// text is the last step's, until the next shows whether it is worth keeping.
+	// text is the last step's, until the next shows whether it is worth keeping. It
+	// lies in the reader's memory, until ownText moves it to buffer.
 	text, buffer []byte
 	surprised    bool
 }
 
 // tick notes the next record's time.
-func (l *Log) tick(at fold.Instant, format model.Format) {
+func (l *Log) tick(e *entry) {
 	l.seq++
+	at, format := e.step.At, e.format
 	if at == 0 {
 		return
 	}
@@ -83,7 +85,7 @@ func (l *Log) tick(at fold.Instant, format model.Format) {
 	l.To = max(l.To, at)
 	m := mark{l.seq, at, format}
 	if format == model.FormatClock {
-		l.clocks = append(l.clocks, m)
+		l.clocks = append(l.clocks, reading{m, e.by})
 	}
 	if n := len(l.marks); n == 0 || l.marks[n-1].format != format || l.marks[n-1].at.Second() != at.Second() {
 		l.marks = append(l.marks, m)
@@ -99,7 +101,7 @@ func (l *Log) add(p *piece, e *entry) {
 		p.votes.add(vote)
 		l.votes.add(vote)
 		surprise := surprising(&p.last, s)
-		if surprise || p.surprised || p.votes.backward > 0 || !l.votes.plainlyForward() {
+		if surprise || p.surprised || len(p.steps) == 1 || p.votes.backward > 0 || !l.votes.plainlyForward() {
 			p.keepText(l)
 		}
 		p.surprised = surprise

@@ -8,8 +8,9 @@ import (
 	"tokenwatch/detectors/internal/fold"
 )
 
-// combine joins the histories of one track that belong together.
-func combine(track fold.Track, parts []*History) []*History {
+// combine joins those of t's histories that belong together.
+func (t *Track) combine() {
+	parts := t.Histories
 	slices.SortStableFunc(parts, func(a, b *History) int {
 		return cmp.Or(cmp.Compare(a.first(), b.first()), cmp.Compare(a.Last(), b.Last()), cmp.Compare(a.log.From, b.log.From))
 	})
@@ -24,7 +25,7 @@ func combine(track fold.Track, parts []*History) []*History {
 				home = h
 				break
 			}
-			belongs := track.Kind != fold.ObjectTrack || !slices.Contains(h.writers, part.writers[0]) || h.leadsTo(part)
+			belongs := t.Kind != fold.ObjectTrack || !slices.Contains(h.writers, part.writers[0]) || h.leadsTo(part)
 			if belongs && (home == nil || len(h.Steps) > len(home.Steps)) {
 				home = h
 			}
@@ -32,10 +33,31 @@ func combine(track fold.Track, parts []*History) []*History {
 		if home == nil {
 			whole = append(whole, part)
 		} else {
+			t.Rivals = t.Rivals || home.rivals(part)
 			home.absorb(part)
 		}
 	}
-	return whole
+	t.Histories = whole
+}
+
+// rivals reports whether h sets timers while other sleeps out its own, and more
+// than once. After a change of leader, only one writer does.
+func (h *History) rivals(other *History) bool {
+	seen := 0
+	for i := 1; i < len(other.Steps) && other.Steps[i-1].At < h.Last() && seen < 2; i++ {
+		set, woke := &other.Steps[i-1], other.Steps[i].At
+		if set.Kind != fold.Timer || !expects(set, woke) {
+			continue
+		}
+		j := sort.Search(len(h.Steps), func(j int) bool { return h.Steps[j].At > set.At.Add(jump) })
+		for ; j < len(h.Steps) && h.Steps[j].At < woke.Add(-jump); j++ {
+			if h.Steps[j].Kind == fold.Timer {
+				seen++
+				break
+			}
+		}
+	}
+	return seen == 2
 }
 
 func (h *History) sharesALine(later *History) bool {

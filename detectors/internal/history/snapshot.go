@@ -18,25 +18,40 @@ type snapshot struct {
 	step    fold.Step
 }
 
+// dating is what told when a snapshot was made.
+type dating uint8
+
+const (
+	clock dating = iota
+	zonelessClock
+	neighbours
+)
+
+// reading is a time on a line of its own, such as date prints.
+type reading struct {
+	mark
+	by dating
+}
+
 // taken returns when a snapshot was made: by the nearest output of date, by
 // now, or as a guess by the logs around it. It returns 0 if nothing tells.
-func (l *Log) taken(s *fold.Step, logs []*Log, now fold.Instant) (at fold.Instant, guess bool) {
+func (l *Log) taken(s *fold.Step, logs []*Log, now fold.Instant) (at fold.Instant, by dating) {
 	issued := fold.InstantOf(s.Token.IssuedAt).Add(-time.Minute)
 	nearest := int32(-1)
 	for _, c := range l.clocks {
 		if apart := max(c.seq-s.Seq, s.Seq-c.seq); c.at >= issued && (nearest < 0 || apart < nearest) {
-			at, nearest = c.at, apart
+			at, by, nearest = c.at, c.by, apart
 		}
 	}
 	switch {
 	case at != 0:
-		return at, false
+		return at, by
 	case now != 0:
-		return now, false
+		return now, clock
 	}
 	for _, r := range l.runs {
 		if r.seq > s.Seq && r.to >= issued {
-			return r.to, true
+			return r.to, neighbours
 		}
 	}
 	for _, other := range logs {
@@ -44,7 +59,7 @@ func (l *Log) taken(s *fold.Step, logs []*Log, now fold.Instant) (at fold.Instan
 			at = max(at, other.To)
 		}
 	}
-	return at, true
+	return at, neighbours
 }
 
 // attach puts a snapshot into the history that it continues, or into one of its own.

@@ -95,18 +95,9 @@ func repeats(steps []fold.Step, n int) bool {
 // split cuts a piece wherever its time jumps back.
 func (p *piece) split(l *Log) []*History {
 	steps := p.steps
-	var cuts []int
-	for i := 1; i < len(steps) && !p.sorted(); i++ {
-		if steps[i-1].At.Sub(steps[i].At) > jump {
-			cuts = append(cuts, i)
-		}
-	}
-	if len(cuts) > maxExcerpts && !repeatsLines(steps, cuts[0]) {
-		cuts = nil
-	}
 	var histories []*History
 	from := 0
-	for _, to := range append(cuts, len(steps)) {
+	for _, to := range append(p.cuts(), len(steps)) {
 		part := steps[from:to:to]
 		if !p.sorted() && !slices.IsSortedFunc(part, byTime) {
 			slices.SortStableFunc(part, byTime)
@@ -117,6 +108,21 @@ func (p *piece) split(l *Log) []*History {
 		from = to
 	}
 	return histories
+}
+
+func (p *piece) cuts() (cuts []int) {
+	if p.sorted() {
+		return nil
+	}
+	for i := 1; i < len(p.steps); i++ {
+		if p.steps[i-1].At.Sub(p.steps[i].At) > jump {
+			cuts = append(cuts, i)
+		}
+	}
+	if len(cuts) > maxExcerpts && !repeatsLines(p.steps, cuts[0]) {
+		return nil
+	}
+	return cuts
 }
 
 // sorted means that p's time is known never to step back, which spares reading its steps again.
