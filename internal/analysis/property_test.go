@@ -52,18 +52,18 @@ func stackGenerator() *rapid.Generator[stack] {
 
 // survives leaves out the stacks that destroy what a reader needs.
 func survives(under []shape, next shape) bool {
-	if next.name != "pasted twice" && slices.ContainsFunc(under, func(s shape) bool { return s.name == "Grafana CSV with tabs" }) {
-		return false // a spreadsheet saves it, and nobody edits it
+	over := func(name string) bool {
+		return slices.ContainsFunc(under, func(s shape) bool { return strings.Contains(s.name, name) })
 	}
 	switch next.name {
-	case "all on one line": // nothing shows where one wrapper ends and the next begins
-		return len(under) <= 1 && !slices.ContainsFunc(under, func(s shape) bool {
-			return strings.Contains(s.name, "partial") || strings.HasPrefix(s.name, "Grafana CSV")
-		})
+	case "tabs as spaces": // nothing parts the cells any more
+		return !over("CSV with tabs")
 	case "wrapped at 80", "wrapped at 133": // a terminal swallows the half of a colour code that ends a part
-		return len(under) < 2 || under[0].name != "colour codes" || !strings.Contains(under[1].name, "partial")
+		return !over("colour codes") || !over("partial")
+	case "all on one line": // a row's last cell runs into the next row's first, and a part into the next one's prefix
+		return !over("Grafana CSV") && (!over("partial") || len(under) == 1)
 	case "box": // its padding hides a space at the end of a row or a part
-		return !slices.ContainsFunc(under, func(s shape) bool { return strings.Contains(s.name, "wrapped") || strings.Contains(s.name, "partial") })
+		return !over("wrapped at 80") && !over("wrapped at 133") && !over("partial")
 	}
 	return true
 }

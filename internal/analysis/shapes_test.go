@@ -40,6 +40,7 @@ func template(name, form string) shape {
 		for _, p := range [][2]string{
 			{"POD", e.pod}, {"RFC3339", e.at.Format(time.RFC3339Nano)}, {"SECOND", e.at.Format(time.RFC3339)}, {"SYSLOG", e.at.Format("Jan 02 15:04:05")},
 			{"LOCAL", e.at.Format("2006-01-02 15:04:05.000")}, {"NANOS", strconv.FormatInt(e.at.UnixNano(), 10)},
+			{"EPOCH", fmt.Sprintf("%d.%09d", e.at.Unix(), e.at.Nanosecond())},
 			{"MICROS", strconv.FormatInt(e.at.UnixMicro(), 10)}, {"MILLIS", strconv.FormatInt(e.at.UnixMilli(), 10)},
 		} {
 			out = strings.ReplaceAll(out, p[0], p[1])
@@ -119,6 +120,31 @@ func hardWrap(width int) shape {
 	})
 }
 
+// wordWrap is a mail client: it breaks at spaces, drops them, and leaves long words whole.
+// Only JSON shows that it is unfinished, so other lines are spared.
+func wordWrap(width int) shape {
+	return eachLine(fmt.Sprint("JSON word-wrapped at ", width), func(_ entry, line string) string {
+		if !strings.HasPrefix(strings.TrimPrefix(line, "["), `{"`) {
+			return line
+		}
+		var rows []string
+		for word := range strings.SplitSeq(line, " ") {
+			if last := len(rows) - 1; last >= 0 && (word == "" || len(rows[last])+1+len(word) <= width) {
+				rows[last] += " " + word
+			} else {
+				rows = append(rows, word)
+			}
+		}
+		return strings.Join(rows, "\n")
+	})
+}
+
+var openingQuote = regexp.MustCompile(`(^|[\s{\[])"`)
+
+func curlQuotes(_ entry, line string) string {
+	return strings.ReplaceAll(openingQuote.ReplaceAllString(line, "$1“"), `"`, "”")
+}
+
 func grep(name, form string) shape {
 	return shape{name, func(entries []entry) []entry {
 		n := 0
@@ -132,6 +158,8 @@ func stages() [][]shape {
 	const (
 		labels     = `{"namespace":"slurm","pod":"POD"}`
 		kubernetes = `"kubernetes":{"pod_name":"POD","container_name":"main"}`
+		fluentTag  = "[0] kube.var.log.containers.POD_slurm_main-4be1c0a97d3f5e62.log: "
+		hit        = `{"_index":"logs","_id":"NANOS","_score":null,"_source":{"@timestamp":"RFC3339","log":STRING,` + kubernetes + `},"sort":[MILLIS]}`
 		header     = "Common labels: {\"cluster\":\"lab\"}\nLine limit: \"1000 (6 returned)\"\n\n\n"
 	)
 	prettyJSON := eachLine("pretty JSON", func(_ entry, line string) string {
@@ -154,6 +182,8 @@ func stages() [][]shape {
 	}, {
 		template("Fluent Bit", `{"time":"RFC3339","stream":"stderr","_p":"F","log":STRING,`+kubernetes+`}`),
 		template("Fluent Bit key_value", `time="RFC3339" stream="stderr" log=STRING`),
+		template("Fluent Bit stdout", fluentTag+`[[EPOCH, {}], {"stream"=>"stderr", "_p"=>"F", "log"=>"LINE", "kubernetes"=>{"pod_name"=>"POD", "container_name"=>"main"}}]`),
+		template("older Fluent Bit stdout", fluentTag+`[EPOCH, {"log"=>"LINE`+"\n"+`", "stream"=>"stderr"}]`),
 		template("Vector", `{`+kubernetes+`,"message":STRING,"source_type":"kubernetes_logs","stream":"stderr","timestamp":"RFC3339"}`),
 		template("JSON string", "STRING"),
 	}, {
@@ -163,6 +193,8 @@ func stages() [][]shape {
 		template("compose", "POD   | LINE"),
 		template("logcli", `SECOND {namespace="slurm", pod="POD"}    LINE`),
 		template("logcli jsonl", `{"labels":`+labels+`,"line":STRING,"timestamp":"RFC3339"}`),
+		template("Elasticsearch hits", hit),
+		document(template("Elasticsearch reply", hit), `{"took":3,"timed_out":false,"_shards":{"total":1},"hits":{"max_score":null,"hits":[`, ",", "]}}"),
 		template("CSV cell", "CELL"),
 		document(template("Grafana text", "MILLIS\tRFC3339\tLINE"), header, "\n", ""),
 		document(template("older Grafana text", "LOCAL\tLINE"), header, "\n", ""),
@@ -175,8 +207,10 @@ func stages() [][]shape {
 		grep("grep -Hn", "logs/all.log:%d:%s"), grep("grep -n", "%d:%s"), prettyJSON,
 		eachLine("tabs as spaces", func(_ entry, line string) string { return strings.ReplaceAll(line, "\t", "    ") }),
 	}, {
-		hardWrap(80), hardWrap(133),
+		hardWrap(80), hardWrap(133), wordWrap(72),
 		document(template("all on one line", "LINE"), "", " ", ""),
+	}, {
+		eachLine("curly quotes", curlQuotes),
 	}, {
 		template("quoted reply", "> LINE"), template("quoted twice", "> > LINE"), template("indented", "    LINE"), template("box", "│ LINE │"),
 	}, {

@@ -52,7 +52,7 @@ func withoutColour(b []byte) []byte {
 		for n < len(after) && after[n] >= '0' && after[n] <= '?' {
 			n++
 		}
-		if n == len(after) || after[n] < '@' { // the rest of it may be in the line's next part
+		if n == len(after) || after[n] < '@' || after[n] > '~' { // the rest of it may be in the line's next part
 			out, b = append(out, "\x1b["...), after
 			continue
 		}

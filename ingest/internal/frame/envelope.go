@@ -17,13 +17,18 @@ const dockerChunk = 16 << 10
 func (l *layer) unwrap(h *held) bool {
 	switch {
 	case h.cri:
-		l.piece(h.Frame, h.partial, h.stderr)
+		l.runtimeLines(h)
 		return true
+	case h.shape == pretty:
+		h.Text = withoutTripleQuotes(h.Text)
+		fallthrough
 	case h.format == model.FormatJSON:
-		return !loggersOwn(h.Text) && l.objects(&h.Frame, h.Text)
+		return !loggersOwn(h.Text) && (len(h.prefix) > 0 && l.runOn(h) || l.objects(&h.Frame, h.Text))
+	case h.shape == fluent && l.fluent(&h.Frame):
+		return true
 	case h.format == "" && hasPrefix(h.Text, `[{"`):
 		return l.objects(&h.Frame, h.Text[1:])
-	case h.format == "" && (l.tableRow(&h.Frame) || l.quoted(&h.Frame) || l.looseRow(&h.Frame)):
+	case h.format == "" && (l.tableRow(&h.Frame) || l.quoted(&h.Frame) || l.runOn(h) || l.looseRow(&h.Frame) || h.shape == single && !h.rejoined && l.fluent(&h.Frame)):
 		return true
 	case (h.format == "" || h.format == model.FormatConsole) && stillEscaped(h.Text):
 		l.enter(h.inside(unescape(h.Text)))
@@ -43,11 +48,13 @@ func loggersOwn(b []byte) bool {
 type envelope struct {
 	log, message, line   []byte
 	stamp, stream, reply []byte
-	collected, leveled   bool
-	msg, output          bool
-	apiVersion, kind     bool
-	partial, stderr      bool
-	size                 int
+	// source is the document of an Elasticsearch hit, and hits are those of a reply.
+	source, hits       []byte
+	collected, leveled bool
+	msg, output        bool
+	apiVersion, kind   bool
+	partial, stderr    bool
+	size               int
 }
 
 func readEnvelope(b []byte) (e envelope) {
@@ -89,6 +96,10 @@ func readEnvelope(b []byte) (e envelope) {
 			e.reply, _, _, _ = jsonparser.Get(value, "result")
 		case "streams":
 			e.reply = value
+		case "_source":
+			e.source = value
+		case "hits":
+			e.hits = value
 		case "apiVersion":
 			e.apiVersion = true
 		case "kind":
@@ -102,6 +113,10 @@ func readEnvelope(b []byte) (e envelope) {
 func podOf(kubernetes []byte) []byte {
 	pod, _, _, _ := jsonparser.Get(kubernetes, "pod_name")
 	container, _, _, _ := jsonparser.Get(kubernetes, "container_name")
+	if pod == nil { // Filebeat nests them
+		pod, _, _, _ = jsonparser.Get(kubernetes, "pod", "name")
+		container, _, _, _ = jsonparser.Get(kubernetes, "container", "name")
+	}
 	return slices.Concat(pod, []byte("/"), container)
 }
 
@@ -111,7 +126,8 @@ func (e *envelope) payload() []byte {
 	// Beside a message, "log" may be just a field of a logger's own record.
 	case e.log != nil && (!e.msg || e.collected || e.output || holdsEntry(e.log)):
 		return e.log
-	case e.leveled:
+	// A collector may add a level of its own.
+	case e.leveled && (e.msg || !e.collected || !holdsEntry(e.message)):
 		return nil
 	case e.line != nil && e.stamp != nil:
 		return e.line
@@ -140,6 +156,10 @@ func (l *layer) objects(f *Frame, b []byte) bool {
 		switch payload := e.payload(); {
 		case payload != nil:
 			l.carried(f, &e, unescape(payload))
+		case hasPrefix(e.source, "{"):
+			l.enter(f.inside(e.source))
+		case !e.leveled && bytes.Contains(e.hits, []byte(`"_source"`)):
+			l.searchHits(f, e.hits)
 		case hasPrefix(e.reply, "["):
 			l.lokiStreams(f, e.reply)
 		case e.apiVersion && e.kind && e.stamp == nil:
@@ -178,6 +198,14 @@ func (l *layer) lokiStreams(f *Frame, streams []byte) {
 			l.enter(Frame{Text: unescape(line), Stamp: at, Stream: labels, Line: f.Line})
 		})
 	})
+}
+
+// searchHits unwraps the hits of an Elasticsearch or OpenSearch reply.
+func (l *layer) searchHits(f *Frame, hits []byte) {
+	if inner, _, _, err := jsonparser.Get(hits, "hits"); err == nil {
+		hits = inner
+	}
+	eachElement(hits, func(hit []byte) { l.enter(f.inside(hit)) })
 }
 
 // eachElement visits an array's elements, as far as it is undamaged.

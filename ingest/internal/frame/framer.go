@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"tokenwatch/ingest/internal/parse"
+	"tokenwatch/model"
 )
 
 // MaxSize is the longest entry, in bytes.
@@ -94,6 +95,8 @@ func (f *Framer) layer(depth int) *layer {
 		l := &layer{framer: f, depth: depth}
 		if f.Collected || depth > 0 {
 			l.widest = math.MaxInt
+		} else {
+			l.held.rows.pasted = true
 		}
 		f.layers = append(f.layers, l)
 	}
@@ -127,11 +130,14 @@ type layer struct {
 
 // line takes a line of which only the Frame is set.
 func (l *layer) line(next *prefixed) {
-	next.peel(clean(next.Text))
+	if next.peel(clean(next.Text)); next.format != model.FormatJSON {
+		l.straighten(next)
+	}
 	if next.width = len(next.raw); next.width >= l.widest && l.widest <= maxWrap {
 		next.width = utf8.RuneCount(next.raw)
 	}
 	if l.held.active && l.held.continues(next, l.widest) {
+		l.held.curled = l.held.curled || next.curled
 		if l.held.complete() {
 			l.flush()
 		}
@@ -139,7 +145,11 @@ func (l *layer) line(next *prefixed) {
 	}
 	l.flush()
 	if len(next.Text) == 0 && !next.cri {
-		l.captionLine(next)
+		if next.starts && next.width >= max(l.widest, minWrap) {
+			l.held.begin(next, &l.table)
+		} else if next.starts {
+			l.captionLine(&next.Frame, next.stamped)
+		}
 		return
 	}
 	if l.caption.Line > 0 {
@@ -153,12 +163,9 @@ func (l *layer) line(next *prefixed) {
 }
 
 // captionLine takes a line that held nothing but prefixes.
-func (l *layer) captionLine(line *prefixed) {
-	if !line.starts {
-		return
-	}
+func (l *layer) captionLine(line *Frame, stamped bool) {
 	l.caption = Frame{Line: line.Line, Stamp: either(line.Stamp, l.caption.Stamp), Stream: either(line.Stream, l.caption.Stream)}
-	if line.stamped {
+	if stamped {
 		l.emit(&Frame{Kind: Clock, Stamp: line.Stamp, Line: line.Line})
 	}
 }
@@ -169,10 +176,14 @@ func (l *layer) flush() {
 	if !h.active {
 		return
 	}
-	h.active = false
+	if h.active = false; len(h.rows.all) > 0 {
+		h.mend()
+	}
 	switch {
 	case tooDeep(h.Text):
 		l.framer.skip(h.Line, "nested too deeply")
+	case h.shape == caption:
+		l.captionLine(&h.Frame, h.stamped)
 	case h.shape == manifest:
 		l.manifest(&h.Frame)
 	case l.depth < maxLayers && l.unwrap(h):

@@ -2,6 +2,7 @@ package frame
 
 import (
 	"bytes"
+	"unicode/utf8"
 
 	"tokenwatch/ingest/internal/parse"
 	"tokenwatch/model"
@@ -16,6 +17,8 @@ const (
 	manifest              // a Kubernetes object in YAML
 	stack                 // it has reached a goroutine dump
 	row                   // a CSV row, whose cells may hold line ends
+	fluent                // a record of Fluent Bit's stdout output, whose strings may too
+	caption               // nothing but prefixes, which may have filled a terminal's row
 )
 
 // maxLoose bounds an entry that is joined on guesswork.
@@ -31,11 +34,13 @@ type held struct {
 	prefix []byte
 	table  *table // of a row
 	// width is the length of its first line, and last that of its latest.
-	width, last                  int
-	starts, cri, partial, stderr bool
+	width, last                           int
+	starts, stamped, cri, partial, stderr bool
 	// rejoined means that a terminal had wrapped it, perhaps within a prefix.
 	rejoined bool
+	curled   bool
 	lines    int
+	rows     rows
 
 	nest    parse.Nesting
 	scanned int
@@ -46,7 +51,7 @@ func (h *held) begin(first *prefixed, table *table) {
 	h.active, h.owned, h.shape, h.format = true, false, single, first.format
 	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
 	h.starts, h.cri, h.partial, h.stderr = first.starts, first.cri, first.partial, first.stderr
-	h.nest, h.scanned, h.rejoined, h.lines = parse.Nesting{}, 0, false, 1
+	h.nest, h.scanned, h.rejoined, h.curled, h.lines = parse.Nesting{}, 0, false, first.curled, 1
 	if table.tabbed(first.raw) {
 		margin := marginOf(h.prefix)
 		h.Text, h.prefix, h.format, h.cri = first.raw[margin:], h.prefix[:margin], "", false
@@ -59,6 +64,10 @@ func (h *held) begin(first *prefixed, table *table) {
 		h.Text, h.shape, h.format = text[len(text)-1:], pretty, model.FormatJSON
 	case startsManifest(text):
 		h.shape = manifest
+	case len(text) == 0:
+		h.shape, h.stamped = caption, first.stamped
+	case beginsFluent(text):
+		h.shape = fluent
 	case table.known():
 		h.shape, h.table = row, table
 	case hasPrefix(text, `"`) || hasPrefix(text, `[{"`):
@@ -68,7 +77,15 @@ func (h *held) begin(first *prefixed, table *table) {
 
 // continues appends next to the entry, if it belongs to it.
 func (h *held) continues(next *prefixed, widest int) bool {
-	if h.shape == single && next.starts && !h.wrappedAtHead(next, widest) || len(h.Text)+len(next.raw) > MaxSize {
+	return len(h.Text)+len(next.raw) <= MaxSize && (h.takes(next, widest) || h.wrappedAtWord(next) && h.appendRow(next, h.tail(next)))
+}
+
+// takes appends next if the entry's shape or a terminal's wrapping accounts for it.
+func (h *held) takes(next *prefixed, widest int) bool {
+	if h.shape == caption {
+		return h.continuesCaption(next)
+	}
+	if h.shape == single && next.starts && !h.wrappedAtHead(next, widest) {
 		return false
 	}
 	if h.Stream != nil && next.Stream != nil && !bytes.Equal(h.Stream, next.Stream) && !h.wrappedAtHead(next, widest) &&
@@ -81,8 +98,9 @@ func (h *held) continues(next *prefixed, widest int) bool {
 	}
 	switch h.shape {
 	case pretty:
-		// Only a record of another kind, at the margin, shows that the end is missing.
-		return (next.format == "" || len(body) > 0 && isBlank(body[0])) && h.append("", trimLeft(body))
+		return h.continuesPretty(next, body)
+	case fluent:
+		return h.continuesFluent(next, body, widest)
 	case manifest:
 		return continuesManifest(h.Text, body) && h.append("\n", body)
 	case row:
@@ -101,30 +119,53 @@ func (h *held) continues(next *prefixed, widest int) bool {
 	return h.continuesLoosely(next, body, widest)
 }
 
+// continuesCaption takes the next row of a line that was wrapped within its prefixes.
+func (h *held) continuesCaption(next *prefixed) bool {
+	row := h.tail(next)
+	if next.width != h.width || h.repeatsStart(next) || next.format != "" && len(row) == len(next.Text) {
+		return false
+	}
+	h.shape, h.rejoined = single, true
+	return h.appendRow(next, row)
+}
+
+func (h *held) continuesPretty(next *prefixed, body []byte) bool {
+	if h.open() && h.nest.Quoted() && next.format != model.FormatJSON && !looksLikePrompt(next.Text) && (!next.starts || h.resumesString(next) || h.last >= minWrap && next.width == h.last) {
+		return h.appendRow(next, h.tail(next))
+	}
+	// Only a record of another kind, at the margin, shows that the end is missing.
+	if next.format != "" && (len(body) == 0 || !isBlank(body[0])) {
+		return false
+	}
+	h.mend()
+	h.last = utf8.RuneCount(next.raw)
+	return h.append("", trimLeft(body))
+}
+
 func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 	if len(h.Text) > maxLoose || startsManifest(next.Text) || string(next.Text) == "{" {
 		return false
 	}
 	wrapped := h.starts && h.fills(next, widest)
-	if h.last = next.width; wrapped {
+	if wrapped || h.holdsJSON() && h.rows.pasted {
 		body = h.tail(next)
-		wrapped = len(body) > 0
+		wrapped = wrapped && len(body) > 0
 	}
 	switch {
 	case h.holdsJSON():
-		return h.open() && !looksLikePrompt(next.Text) && h.append("", body)
+		return h.open() && !looksLikePrompt(next.Text) && h.appendRow(next, body)
 	case hasPrefix(body, "goroutine ") && (h.starts || isCrash(h.Text)):
 		h.shape = stack
-		return h.append("\n", body)
+		return h.appendLine(next, body)
 	case isCrash(h.Text) && (len(body) == 0 || isBlank(body[0]) || hasPrefix(body, "[signal ")):
-		return h.append("\n", body)
+		return h.appendLine(next, body)
 	case h.format == model.FormatKlog && hasPrefix(body, "Trace["):
-		return h.append("\n", body)
+		return h.appendLine(next, body)
 	case wrapped && !standsAlone(body) && (h.rejoined || !siblings(h.Text, body)) && (!indentedDetail(body) || h.headless() || inString(h.Text)):
 		h.rejoined = true
-		return h.append("", body)
+		return h.appendRow(next, body)
 	case (h.format == model.FormatConsole || h.format == model.FormatKlog) && len(body) > 0 && isBlank(body[0]):
-		return h.append("\n", body)
+		return h.appendLine(next, body)
 	}
 	return false
 }
@@ -155,6 +196,13 @@ func (h *held) open() bool {
 
 func (h *held) complete() bool { return h.shape == pretty && !h.open() }
 
+// appendLine appends a line that the entry's writer began.
+func (h *held) appendLine(next *prefixed, text []byte) bool {
+	h.mend()
+	h.last = next.width
+	return h.append("\n", text)
+}
+
 func (h *held) append(separator string, text []byte) bool {
 	if !h.owned {
 		h.Text, h.owned = bytes.Clone(h.Text), true
@@ -165,7 +213,7 @@ func (h *held) append(separator string, text []byte) bool {
 
 // standsAlone knows the lines that have no head, yet are not the tail of another.
 func standsAlone(b []byte) bool {
-	return isCrash(b) || looksLikePrompt(b) || hasPrefix(b, "slurmctld: ") || hasPrefix(b, "slurmrestd: ")
+	return isCrash(b) || looksLikePrompt(b) || hasPrefix(b, "slurmctld: ") || hasPrefix(b, "slurmrestd: ") || hasPrefix(b, "Common labels: ")
 }
 
 // siblings reports whether two lines begin alike, or are each one quoted string.

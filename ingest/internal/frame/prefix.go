@@ -24,6 +24,8 @@ type prefixed struct {
 	syslog bool
 	// cri marks a container runtime's line, and partial one that the next goes on from.
 	cri, partial, stderr bool
+	// curled means that its quotes were curly.
+	curled bool
 }
 
 // peel takes prefixes off until it meets a record's head, or text that is no prefix.
@@ -38,7 +40,7 @@ func (p *prefixed) peel(line []byte) {
 		if len(p.Text) == 0 || p.runtimeTag() {
 			return
 		}
-		if beginsQuoted(p.Text) {
+		if beginsQuoted(p.Text) || beginsFluent(p.Text) {
 			p.starts = true
 			return
 		}
@@ -205,7 +207,7 @@ func names(b []byte, syslog bool) (n int, stream []byte) {
 }
 
 func beginsEntry(b []byte) bool {
-	return len(b) > 0 && (parse.Head(b) != "" || string(b) == "{" || stampPrefix(b) > 0 && len(b) > stampPrefix(b) || beginsQuoted(b))
+	return len(b) > 0 && (parse.Head(b) != "" || string(b) == "{" || stampPrefix(b) > 0 && len(b) > stampPrefix(b) || beginsQuoted(b) || beginsFluent(b) || endsFluentString(b))
 }
 
 // beginsQuoted reports whether b starts with an entry that has been quoted, once or more.

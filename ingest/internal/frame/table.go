@@ -27,7 +27,7 @@ func (t *table) known() bool { return t.columns > 0 }
 // tabbed reports whether line is a row whose cells are parted by tabs. Its first
 // cells look like prefixes.
 func (t *table) tabbed(line []byte) bool {
-	return t.comma == '\t' && t.known() && bytes.Count(line, []byte("\t")) >= t.columns-1
+	return t.comma == '\t' && t.known() && (bytes.Count(line, []byte("\t")) >= t.columns-1 || bytes.Contains(line, []byte("\t\"")))
 }
 
 // timeColumns are the names that a time goes by, the most exact first.

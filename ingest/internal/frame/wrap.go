@@ -2,6 +2,7 @@ package frame
 
 import (
 	"bytes"
+	"slices"
 
 	"tokenwatch/ingest/internal/parse"
 	"tokenwatch/model"
@@ -39,9 +40,16 @@ func (h *held) tail(next *prefixed) []byte {
 func (h *held) ownsPrefix(next *prefixed, prefix []byte) bool {
 	if n := digits(prefix); n > 0 && hasPrefix(prefix[n:], ":") {
 		first := h.prefix[marginOf(h.prefix):]
-		return prefix[0] != '0' && number(prefix[:n]) == number(first[:digits(first)])+h.lines
+		return prefix[0] != '0' && number(prefix[:n]) == number(first[:digits(first)])+h.lines && !splitsTime(h.Text, next.raw[marginOf(next.raw):])
 	}
 	return isBlank(prefix[len(prefix)-1]) || next.Stream != nil && bytes.Equal(h.Stream, next.Stream)
+}
+
+// splitsTime reports whether a ends with a time's date and hour, and b has the rest.
+func splitsTime(a, b []byte) bool {
+	const hour, whole = len("2006-01-02T15:"), len("2006-01-02T15:04:05")
+	joined := slices.Concat(a[max(0, len(a)-hour):], b[:min(len(b), whole-hour+1)])
+	return len(joined) > whole && isDate(joined) && joined[whole] != ':'
 }
 
 func number(digits []byte) (n int) {
@@ -98,7 +106,7 @@ const maxMargin = 32
 // wrappedAtHead sees through a wrap that fell just before something like a
 // head: a nested object, a quoted time, or the line that an envelope carries.
 func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
-	if !h.fills(next, widest) || len(h.Text) < 8 {
+	if !h.fills(next, widest) || len(h.Text) == 0 {
 		return false
 	}
 	switch text := h.Text; {
@@ -110,6 +118,8 @@ func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
 		return true
 	case h.namesAnother(next):
 		return false
+	case h.partial && !next.cri:
+		return true
 	case text[0] == '"' && !h.cri:
 		return !isString(text)
 	case h.format == model.FormatLogfmt && bytes.Contains(text, []byte(`log="`)):
@@ -118,7 +128,7 @@ func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
 		return false
 	case h.format == model.FormatLogfmt && !bytes.Contains(text, []byte("msg=")):
 		return true
-	case next.format == model.FormatJSON && !bytes.HasPrefix(next.Text, text[:8]) || hasPrefix(next.Text, `"`):
+	case next.format == model.FormatJSON && !bytes.HasPrefix(next.Text, text[:min(len(text), 8)]) || hasPrefix(next.Text, `"`):
 		last := bytes.TrimRight(text, " ")
 		if bytes.HasSuffix(last, []byte(`":`)) || bytes.HasSuffix(last, []byte("=")) || last[len(last)-1] == '\\' {
 			return true
@@ -168,7 +178,7 @@ func (h *held) wrappedRow(next *prefixed, widest int) bool {
 	if bytes.Count(h.Text, []byte(`"`))%2 == 1 {
 		return len(tail) > 0 && (h.rejoined || !hasPrefix(tail, "\t") || hasPrefix(tail, "\t{"))
 	}
-	return len(cells(h.Text, h.table.comma)) < h.table.columns || !bytes.ContainsRune(tail, h.table.comma) && !next.starts && !bytes.ContainsAny(tail, " `")
+	return len(cells(h.Text, h.table.comma)) < h.table.columns || !bytes.ContainsRune(tail, h.table.comma) && !next.starts && !bytes.ContainsAny(trimLeft(tail), " `")
 }
 
 // inString reports whether b ends within a quoted string.
@@ -191,7 +201,7 @@ func (h *held) holdsJSON() bool {
 // isEnvelope knows an envelope by as much of its beginning as a row shows.
 func isEnvelope(b []byte) bool {
 	b = b[:min(len(b), 512)]
-	for _, key := range [...]string{`"log":`, `"line":`, `"MESSAGE":`, `"kubernetes":`, `"labels":`, `"stream":`, `"resultType":`, `"__REALTIME_TIMESTAMP":`} {
+	for _, key := range [...]string{`"log":`, `"line":`, `"MESSAGE":`, `"kubernetes":`, `"labels":`, `"stream":`, `"resultType":`, `"__REALTIME_TIMESTAMP":`, `"_index":`, `"_shards":`} {
 		if bytes.Contains(b, []byte(key)) {
 			return true
 		}

@@ -102,6 +102,9 @@ type Nesting struct {
 // Open reports whether the value has begun and not ended.
 func (n *Nesting) Open() bool { return n.depth > 0 }
 
+// Quoted reports whether the pieces so far end within a string.
+func (n *Nesting) Quoted() bool { return n.quoted }
+
 // Scan takes the next piece, and returns how much of it belongs to the value.
 func (n *Nesting) Scan(b []byte) int {
 	for i, c := range b {

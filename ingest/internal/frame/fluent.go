@@ -1,0 +1,123 @@
+package frame
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+)
+
+// Fluent Bit's stdout output prints a record as
+//
+//	[0] tag: [[1738664071.500000000, {}], {"log"=>"text", "stream"=>"stderr"}]
+//
+// or, before it had metadata, as [time, {…}]. It escapes nothing, not even a line end.
+var fluentHead = regexp.MustCompile(`\[(?:\d+\] (\S+): \[)?\[?(\d{10}\.\d+), (?:\{[^\]]*\], )?\{"`)
+
+// beginsFluent reports whether b starts as such a record does, however soon it is wrapped.
+func beginsFluent(b []byte) bool {
+	if len(b) < len("[0] a") || b[0] != '[' {
+		return false
+	}
+	if n := digits(b[1:]); n > 0 && hasPrefix(b[1+n:], "] ") {
+		tag := b[n+3:]
+		rest := tag[nameLength(tag):]
+		return len(rest) < len(tag) && (hasPrefix(rest, ": [") || bytes.HasPrefix([]byte(": "), rest) && bytes.ContainsRune(tag, '.'))
+	}
+	return b[1] == '[' && digits(b[2:]) == 10 && hasPrefix(b[12:], ".")
+}
+
+// endsFluentString knows the line that follows a string which ended in a line end.
+func endsFluentString(b []byte) bool {
+	return hasPrefix(b, `"}]`) || hasPrefix(b, `", "`) && hasPrefix(b[4+nameLength(b[4:]):], `"=>`)
+}
+
+// continuesFluent appends next to a record that lacks its end.
+func (h *held) continuesFluent(next *prefixed, body []byte, widest int) bool {
+	begun, full := bytes.Contains(h.Text, []byte(`"=>`)), h.fills(next, widest)
+	if len(h.Text) > maxLoose || begun && bytes.HasSuffix(bytes.TrimRight(h.Text, " "), []byte("}]")) ||
+		begun && beginsFluent(next.Text) || !full && next.format != "" && !h.rows.ragged && h.rows.none() {
+		return false
+	}
+	if endsFluentString(next.Text) && h.rows.none() {
+		return h.appendLine(next, next.Text)
+	}
+	if full || !begun || h.rows.ragged {
+		return h.appendRow(next, h.tail(next))
+	}
+	return h.appendLine(next, body)
+}
+
+// fluent hands on Fluent Bit's records as JSON, which is an envelope or a merged record.
+func (l *layer) fluent(f *Frame) bool {
+	if !bytes.Contains(f.Text, []byte(`"=>`)) {
+		return false
+	}
+	heads := fluentHead.FindAllSubmatchIndex(f.Text, -1)
+	if len(heads) > 0 && heads[0][0] > 0 {
+		l.enter(f.inside(f.Text[:heads[0][0]]))
+	}
+	for i, head := range heads {
+		end := len(f.Text)
+		if i+1 < len(heads) {
+			end = heads[i+1][0]
+		}
+		inner := f.inside(fluentJSON(f.Text[head[1]-len(`{"`) : end]))
+		if inner.Stamp = f.Text[head[4]:head[5]]; head[2] >= 0 {
+			inner.Stream = f.Text[head[2]:head[3]]
+		}
+		l.enter(inner)
+	}
+	return len(heads) > 0
+}
+
+// fluentJSON rewrites a record's map. As quotes are not escaped, a value is
+// whatever lies between one key and the next.
+func fluentJSON(b []byte) []byte {
+	if end := bytes.LastIndex(b, []byte("}]")); end >= 0 {
+		b = b[:end+1]
+	}
+	out := make([]byte, 0, len(b)+len(b)/4)
+	for {
+		from, to := nextFluentKey(b)
+		out = appendFluentValue(out, b[:from])
+		if from == len(b) {
+			return out
+		}
+		out, b = append(append(out, b[from:to]...), ':'), b[to+len("=>"):]
+	}
+}
+
+// nextFluentKey returns where the next quoted key lies, or len(b).
+func nextFluentKey(b []byte) (from, to int) {
+	for {
+		i := bytes.Index(b[to:], []byte(`"=>`))
+		if i < 0 {
+			return len(b), len(b)
+		}
+		from, to = bytes.LastIndexByte(b[:to+i], '"'), to+i+1
+		if before := b[:max(from, 0)]; bytes.HasSuffix(before, []byte("{")) || bytes.HasSuffix(before, []byte(", ")) {
+			return from, to
+		}
+	}
+}
+
+// appendFluentValue appends a value and the brackets and comma after it. A string
+// that was cut off is left open, so that the record is known to be cut.
+func appendFluentValue(out, b []byte) []byte {
+	after := len(bytes.TrimRight(b, "]}, "))
+	switch {
+	case hasPrefix(b, "nil"):
+		out = append(out, "null"...)
+	case after < 2 || b[0] != '"' || b[after-1] != '"':
+		out = append(out, b[:after]...)
+	default:
+		out = appendString(out, bytes.TrimSuffix(b[1:after-1], []byte("\n")))
+	}
+	return append(out, bytes.TrimRight(b[after:], " ")...)
+}
+
+// appendString appends text as a JSON string.
+func appendString(out, text []byte) []byte {
+	quoted, _ := json.Marshal(string(text)) // a string always has an encoding
+	return append(out, quoted...)
+}

@@ -1,0 +1,162 @@
+package frame
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+
+	"tokenwatch/ingest/internal/parse"
+	"tokenwatch/model"
+)
+
+// A terminal wraps at its edge and loses nothing. Mail and chat wrap at a space,
+// and drop it. Only all of a line's rows show which it was, so they are joined
+// as they come, and the spaces are put back at the end.
+
+const (
+	// minMail and maxMail bound the width at which mail is wrapped.
+	minMail, maxMail = 60, 132
+	// slack is how much narrower a terminal's row can be, by the blanks that copying trims.
+	slack = 1
+)
+
+// rows are those of the line that is being joined, and what earlier lines have shown.
+type rows struct {
+	all []wrappedRow
+	// pasted means that no envelope or collector has kept the lines from being wrapped.
+	pasted bool
+	// ragged means that the last wrapped line was broken at spaces.
+	ragged bool
+	// edge is the width at which words too long for a row were broken, or 0.
+	edge int
+}
+
+func (r *rows) none() bool { return len(r.all) == 0 }
+
+// wrappedRow is where a row starts in the entry's text, and how many characters wide it was.
+type wrappedRow struct{ at, width int }
+
+// appendRow appends the rest of a wrapped line.
+func (h *held) appendRow(next *prefixed, text []byte) bool {
+	if r := &h.rows; r.pasted && len(text) > 0 {
+		if len(r.all) == 0 {
+			first := wrappedRow{bytes.LastIndexByte(h.Text, '\n') + 1, h.last}
+			if h.lines == 1 {
+				first.width = utf8.RuneCount(h.prefix) + utf8.RuneCount(h.Text)
+			}
+			r.all = append(r.all, first)
+		}
+		r.all = append(r.all, wrappedRow{len(h.Text), utf8.RuneCount(next.raw)})
+	}
+	h.last = next.width
+	return h.append("", text)
+}
+
+// mend ends a wrapped line, and puts back the spaces that its wrapping dropped.
+func (h *held) mend() {
+	r := &h.rows
+	if len(r.all) == 0 {
+		return
+	}
+	all := r.all
+	r.all = all[:0]
+	edge, full := widestOf(all)
+	even := full > 0 && !slices.ContainsFunc(all[:len(all)-1], func(row wrappedRow) bool { return row.width < edge-slack })
+	// A few rows can be even by chance.
+	if r.ragged = !even || r.ragged && edge != r.edge && full < 3; full > 1 && edge <= maxMail && !even {
+		r.edge = edge
+	}
+	keepsSpaces := slices.ContainsFunc(all[1:], func(row wrappedRow) bool { return bytes.HasSuffix(h.Text[:row.at], []byte(" ")) })
+	if keepsSpaces || !r.ragged && marginOf(h.prefix) < len(h.prefix) && all[0].width != edge {
+		return
+	}
+	text := slices.Clone(h.Text[:all[1].at])
+	for i, row := range all[:len(all)-1] {
+		end := len(h.Text)
+		if i+2 < len(all) {
+			end = all[i+2].at
+		}
+		this, next := h.Text[row.at:all[i+1].at], h.Text[all[i+1].at:end]
+		midWord := row.width == edge && (!r.ragged || edge == r.edge && lastWord(this)+firstWord(next) > edge-len(h.prefix))
+		if !midWord {
+			text = append(text, ' ')
+		}
+		text = append(text, next...)
+	}
+	h.scanned += len(text) - len(h.Text)
+	h.Text = text
+}
+
+// widestOf returns the greatest width, and how many rows before the last have it.
+func widestOf(all []wrappedRow) (width, count int) {
+	for _, row := range all {
+		width = max(width, row.width)
+	}
+	for _, row := range all[:len(all)-1] {
+		if row.width == width {
+			count++
+		}
+	}
+	return width, count
+}
+
+func firstWord(b []byte) int {
+	if i := bytes.IndexByte(b, ' '); i >= 0 {
+		return i
+	}
+	return len(b)
+}
+
+func lastWord(b []byte) int { return len(b) - 1 - bytes.LastIndexByte(b, ' ') }
+
+// wrappedAtWord reports whether next is the rest of an entry that was wrapped
+// at a space. Its row can be of any width, so its text has to show that.
+func (h *held) wrappedAtWord(next *prefixed) bool {
+	if next.format == model.FormatJSON && (h.format != model.FormatConsole || loggersOwn(next.Text)) ||
+		!h.rows.pasted || !h.starts || h.cri || h.shape != single || len(h.Text) == 0 || len(h.Text) > maxLoose {
+		return false
+	}
+	if h.holdsJSON() {
+		return (h.Text[len(h.Text)-1] != '}' || !loggersOwn(h.Text)) && h.resumesString(next)
+	}
+	if h.width > maxMail || len(next.Text) == 0 {
+		return false
+	}
+	row := h.tail(next)
+	// A word goes to the next row only if it does not fit, and only a lone word is wider than the rest.
+	width := max(minMail, h.width)
+	if firstWord(row) < len(row) {
+		width = max(width, next.width)
+	}
+	if len(row) == 0 || isBlank(row[0]) || width > maxMail || h.last+1+firstWord(row) <= width || standsAlone(row) || h.repeatsStart(next) || h.namesAnother(next) {
+		return false
+	}
+	switch {
+	case next.format == model.FormatJSON:
+		return parse.ConsoleFields(row) && h.Text[len(h.Text)-1] != '}'
+	case next.starts:
+		return h.format == model.FormatLogfmt && next.format == model.FormatLogfmt && !bytes.Contains(h.Text, []byte("msg=")) && !bytes.HasPrefix(row, h.Text[:3])
+	case h.format == "":
+		return false
+	}
+	return h.rows.ragged || h.format != model.FormatSlurm && holdsFields(row) && h.Text[len(h.Text)-1] != '}'
+}
+
+// holdsFields reports whether a row has key=value pairs, or a console line's fields.
+func holdsFields(row []byte) bool {
+	return bytes.Contains(row, []byte(`": `)) || bytes.Contains(row, []byte(`="`)) || hasPrefix(row[nameLength(row):], "=") || hasPrefix(row, `"`) || bytes.Contains(row, []byte("\t{\""))
+}
+
+// resumesString reports whether next goes on with the string in which the
+// entry's JSON broke off, whatever its first words look like.
+func (h *held) resumesString(next *prefixed) bool {
+	if !next.starts && next.Stream == nil || h.repeatsStart(next) || h.namesAnother(next) || !h.open() || !h.nest.Quoted() {
+		return false
+	}
+	row := h.tail(next)
+	i := bytes.IndexByte(row, '"')
+	if i < 0 {
+		return h.rows.ragged || len(h.rows.all) > 0
+	}
+	return i > 0 && row[i-1] == '\\' || hasPrefix(row[i:], `","`) || hasPrefix(row[i:], `"}`) || hasPrefix(row[i:], `"]`) || len(row) == i+2 && row[i+1] == ','
+}
