@@ -13,6 +13,9 @@ import (
 // or, before it had metadata, as [time, {…}]. It escapes nothing, not even a line end.
 var fluentHead = regexp.MustCompile(`\[(?:\d+\] (\S+): \[)?\[?(\d{10}\.\d+), (?:\{[^\]]*\], )?\{"`)
 
+// maxFluentHead is more than a record takes before its first key.
+const maxFluentHead = 512
+
 // beginsFluent reports whether b starts as such a record does, however soon it is wrapped.
 func beginsFluent(b []byte) bool {
 	if len(b) < len("[0] a") || b[0] != '[' {
@@ -21,7 +24,8 @@ func beginsFluent(b []byte) bool {
 	if n := digits(b[1:]); n > 0 && hasPrefix(b[1+n:], "] ") {
 		tag := b[n+3:]
 		rest := tag[nameLength(tag):]
-		return len(rest) < len(tag) && (hasPrefix(rest, ": [") || bytes.HasPrefix([]byte(": "), rest) && bytes.ContainsRune(tag, '.'))
+		wrapped := len(bytes.TrimRight(rest, ": ")) == 0 && bytes.ContainsRune(tag, '.')
+		return len(rest) < len(tag) && (hasPrefix(rest, ": [") || wrapped)
 	}
 	return b[1] == '[' && digits(b[2:]) == 10 && hasPrefix(b[12:], ".")
 }
@@ -34,17 +38,17 @@ func endsFluentString(b []byte) bool {
 // continuesFluent appends next to a record that lacks its end.
 func (h *held) continuesFluent(next *prefixed, body []byte, widest int) bool {
 	begun, full := bytes.Contains(h.Text, []byte(`"=>`)), h.fills(next, widest)
-	if len(h.Text) > maxLoose || begun && bytes.HasSuffix(bytes.TrimRight(h.Text, " "), []byte("}]")) ||
-		begun && beginsFluent(next.Text) || !full && next.format != "" && !h.rows.ragged && h.rows.none() {
+	switch {
+	case !begun: // its tag has filled a row
+		return len(h.Text) < maxFluentHead && (full || !next.starts || beginsFluent(next.Text)) && h.appendRow(next, h.tail(next))
+	case len(h.Text) > maxLoose || bytes.HasSuffix(bytes.TrimRight(h.Text, " "), []byte("}]")) || beginsFluent(next.Text):
 		return false
-	}
-	if endsFluentString(next.Text) && h.rows.none() {
-		return h.appendLine(next, next.Text)
-	}
-	if full || !begun || h.rows.ragged {
+	case endsFluentString(next.Text):
+		return h.appendLine(next, "\n", next.Text)
+	case full || h.rows.ragged || !h.rows.none():
 		return h.appendRow(next, h.tail(next))
 	}
-	return h.appendLine(next, body)
+	return next.format == "" && !next.cri && h.appendLine(next, "\n", body)
 }
 
 // fluent hands on Fluent Bit's records as JSON, which is an envelope or a merged record.

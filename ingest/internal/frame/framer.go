@@ -176,7 +176,7 @@ func (l *layer) flush() {
 	if !h.active {
 		return
 	}
-	if h.active = false; len(h.rows.all) > 0 {
+	if h.active = false; !h.rows.none() {
 		h.mend()
 	}
 	switch {

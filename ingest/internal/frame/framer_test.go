@@ -15,11 +15,15 @@ const (
 	record  = `{"level":"info","msg":"Finished syncing Token"}`
 	console = at + "\tINFO\tsynced"
 	klog    = "E0204 10:14:31.000000       1 main.go:12] failed"
+	fields  = `{"controller": "token", "namespace": "slurm", "name": "portal"}`
+
+	fluentStart = `[0] kube.a: [[1738664071.000000000, {}], {"log"=>"`
 )
 
 var (
 	escaped = strconv.Quote(record)
 	doubled = `"` + strings.ReplaceAll(record, `"`, `""`) + `"`
+	hit     = `{"_index":"logs","_source":{"@timestamp":"` + at + `","log":` + escaped + `,"kubernetes":{"pod_name":"a","container_name":"b"}}}`
 )
 
 // frames describes each frame as its text, then @ and a wrapper's time, then #
@@ -100,6 +104,21 @@ var wrappers = []struct{ name, text, adds string }{
 	{"CSV cell", doubled, ""},
 	{"JSON string", escaped + ",", ""},
 	{"CRI in an envelope", `{"log":` + strconv.Quote(at+" stdout F "+record) + `}`, timed},
+	{"Elasticsearch hit", hit, timed + " #a/b"},
+	{"Elasticsearch reply", `{"took":3,"hits":{"total":{"value":1},"hits":[` + hit + `]}}`, timed + " #a/b"},
+	{"Elasticsearch hits alone", "[" + hit + "]", timed + " #a/b"},
+	{"Elasticsearch, merged", `{"_index":"logs","_source":` + record + `}`, ""},
+	{"Filebeat", `{"_source":{"log":{"offset":1},"message":` + escaped + `,"kubernetes":{"pod":{"name":"a"},"container":{"name":"b"}}}}`, " #a/b"},
+	{"a collector's own level", `{"hostname":"n","level":"unknown","message":` + escaped + `,"kubernetes":{"pod_name":"a","container_name":"b"}}`, " #a/b"},
+	{"Kibana's console", "{\n  \"_source\" : {\n    \"log\" : \"\"\"" + record + "\"\"\"\n  }\n}", ""},
+	{"Fluent Bit's stdout", fluentStart + record + `", "tags"=>["a", "b"], "x"=>nil, "kubernetes"=>{"pod_name"=>"a", "container_name"=>"b"}}]`, timed + " #a/b"},
+	{"Fluent Bit's older stdout", `[3] kube.a: [1738664071.000000000, {"log"=>"` + record + "\n" + `", "stream"=>"stderr"}]`, timed + " #kube.a"},
+	{"Fluent Bit's stdout, merged", `[0] kube.a: [[1738664071.000000000, {}], {"level"=>"info", "msg"=>"Finished syncing Token"}]`, timed + " #kube.a"},
+	{"curly quotes", `{“level”:”info”,”msg”:”Finished syncing Token”}`, ""},
+	{"some curly quotes", `> {“level”:“info",“msg”:“Finished syncing Token”}`, ""},
+	{"word wrap", strings.ReplaceAll(record, " ", "\n"), ""},
+	{"word wrap that keeps spaces", strings.ReplaceAll(record, " ", " \n"), ""},
+	{"word wrap in pretty JSON", "{\n  \"log\": " + strings.ReplaceAll(escaped, " ", "\n") + "\n}", ""},
 	{"hard wrap", record[:20] + "\n" + record[20:40] + "\n" + record[40:], ""},
 }
 
@@ -147,6 +166,20 @@ var sequences = []struct {
 	{"Docker's parts", `{"log":"a\n"}` + "\n" + `{"log":"b"}` + "\n" + `{"log":"c\n"}`, []string{"a", "bc"}},
 	{"two words and a colon after a time", at + " token expired: again", []string{"token expired: again" + timed}},
 	{"a cell of two lines", "Time,Line\n" + at + ",\"" + klog + "\n\tdetail\"", []string{klog + "\n\tdetail" + timed}},
+	{"a console line in Fluent Bit's stdout", fluentStart + console + "\t" + fields + `", "_p"=>"F"}]`, []string{console + "\t" + fields + timed + " #kube.a"}},
+	{"Fluent Bit's stdout, cut", console + "\t" + fields + "\n" + fluentStart + "a\n" + klog, []string{console + "\t" + fields, `{"log":"a` + timed + " #kube.a", klog}},
+	{"no tag of Fluent Bit's", "[0] main.go\n" + at + " stdout F " + klog, []string{"[0] main.go", klog + timed}},
+	{"a field named hits", `{"time":"` + at + `","msg":"cache","hits":3}`, []string{`{"time":"` + at + `","msg":"cache","hits":3}`}},
+	{"a message's curly quotes", klog + ` err="no “a”"`, []string{klog + ` err="no “a”"`}},
+	{"a message's curly quotes, wrapped", `{"msg":"there is` + "\n" + `no “a” or “b” in this list"}`, []string{`{"msg":"there is no “a” or “b” in this list"}`}},
+	{"a wrap before a level", `{"msg":"got` + "\n" + `ERROR twice","count":2}`, []string{`{"msg":"got ERROR twice","count":2}`}},
+	{"uneven rows that split a key and a number", `{"le` + "\n" + `vel":"info","count":1` + "\n" + `2}`, []string{`{"level":"info","count":12}`}},
+	{"cut JSON, then another record", record[:31] + "\n" + klog + ` err="a"`, []string{record[:31], klog + ` err="a"`}},
+	{"console fields on the next row", console + " all Tokens in time\n" + fields, []string{console + " all Tokens in time " + fields}},
+	{"a terminal's rows, trimmed", record[:16] + "\n" + record[16:31] + "\n" + record[32:], []string{record}},
+	{"a wrapped time is no line number", `8:{"log":"` + klog + " " + at[:15] + "\n" + `8:31Z"}`, []string{klog + " " + at[:15] + "8:31Z"}},
+	{"wrapped records on one line", "a | " + escaped + " b | " + escaped + " " + klog, []string{record + " #a", record + " #b", klog + " #a"}},
+	{"parts on one line", at + " stderr P " + record[:9] + " " + at + " stderr F " + record[9:], []string{record + timed}},
 	{"YAML object", token + "\nThat is all.", []string{"object " + tokenJSON, "That is all."}},
 	{"two YAML objects", token + "\n" + token, []string{"object " + tokenJSON, "object " + tokenJSON}},
 	{"YAML list", "apiVersion: v1\nitems:\n- " + strings.ReplaceAll(token, "\n", "\n  ") + "\nkind: List", []string{"object " + tokenJSON}},

@@ -2,6 +2,7 @@ package frame
 
 import (
 	"bytes"
+	"strings"
 	"unicode/utf8"
 
 	"tokenwatch/ingest/internal/parse"
@@ -38,9 +39,10 @@ type held struct {
 	starts, stamped, cri, partial, stderr bool
 	// rejoined means that a terminal had wrapped it, perhaps within a prefix.
 	rejoined bool
-	curled   bool
-	lines    int
-	rows     rows
+	// curled means that its quotes were curly.
+	curled bool
+	lines  int
+	rows   rows
 
 	nest    parse.Nesting
 	scanned int
@@ -52,6 +54,7 @@ func (h *held) begin(first *prefixed, table *table) {
 	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
 	h.starts, h.cri, h.partial, h.stderr = first.starts, first.cri, first.partial, first.stderr
 	h.nest, h.scanned, h.rejoined, h.curled, h.lines = parse.Nesting{}, 0, false, first.curled, 1
+	h.rows.from = 0
 	if table.tabbed(first.raw) {
 		margin := marginOf(h.prefix)
 		h.Text, h.prefix, h.format, h.cri = first.raw[margin:], h.prefix[:margin], "", false
@@ -122,7 +125,8 @@ func (h *held) takes(next *prefixed, widest int) bool {
 // continuesCaption takes the next row of a line that was wrapped within its prefixes.
 func (h *held) continuesCaption(next *prefixed) bool {
 	row := h.tail(next)
-	if next.width != h.width || h.repeatsStart(next) || next.format != "" && len(row) == len(next.Text) {
+	endsTime := len(row) > 0 && strings.IndexByte("0123456789.:+-Z", row[0]) >= 0 && stampPrefix(row) == 0
+	if next.width > h.width || next.width < h.width && !endsTime || h.repeatsStart(next) || next.format != "" && len(row) == len(next.Text) {
 		return false
 	}
 	h.shape, h.rejoined = single, true
@@ -130,23 +134,23 @@ func (h *held) continuesCaption(next *prefixed) bool {
 }
 
 func (h *held) continuesPretty(next *prefixed, body []byte) bool {
-	if h.open() && h.nest.Quoted() && next.format != model.FormatJSON && !looksLikePrompt(next.Text) && (!next.starts || h.resumesString(next) || h.last >= minWrap && next.width == h.last) {
+	// No string holds a line end, so one that is open was wrapped.
+	if h.open() && h.nest.Quoted() && next.format != model.FormatJSON && !looksLikePrompt(next.Text) &&
+		(!next.starts || h.resumesString(next) || h.last >= minWrap && next.width == h.last) {
 		return h.appendRow(next, h.tail(next))
 	}
 	// Only a record of another kind, at the margin, shows that the end is missing.
 	if next.format != "" && (len(body) == 0 || !isBlank(body[0])) {
 		return false
 	}
-	h.mend()
-	h.last = utf8.RuneCount(next.raw)
-	return h.append("", trimLeft(body))
+	return h.appendLine(next, "", trimLeft(body))
 }
 
 func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
-	if len(h.Text) > maxLoose || startsManifest(next.Text) || string(next.Text) == "{" {
+	wrapped := h.starts && h.fills(next, widest)
+	if len(h.Text) > maxLoose && (!wrapped || !h.holdsJSON()) || startsManifest(next.Text) || string(next.Text) == "{" {
 		return false
 	}
-	wrapped := h.starts && h.fills(next, widest)
 	if wrapped || h.holdsJSON() && h.rows.pasted {
 		body = h.tail(next)
 		wrapped = wrapped && len(body) > 0
@@ -156,16 +160,16 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 		return h.open() && !looksLikePrompt(next.Text) && h.appendRow(next, body)
 	case hasPrefix(body, "goroutine ") && (h.starts || isCrash(h.Text)):
 		h.shape = stack
-		return h.appendLine(next, body)
+		return h.appendLine(next, "\n", body)
 	case isCrash(h.Text) && (len(body) == 0 || isBlank(body[0]) || hasPrefix(body, "[signal ")):
-		return h.appendLine(next, body)
+		return h.appendLine(next, "\n", body)
 	case h.format == model.FormatKlog && hasPrefix(body, "Trace["):
-		return h.appendLine(next, body)
+		return h.appendLine(next, "\n", body)
 	case wrapped && !standsAlone(body) && (h.rejoined || !siblings(h.Text, body)) && (!indentedDetail(body) || h.headless() || inString(h.Text)):
 		h.rejoined = true
 		return h.appendRow(next, body)
 	case (h.format == model.FormatConsole || h.format == model.FormatKlog) && len(body) > 0 && isBlank(body[0]):
-		return h.appendLine(next, body)
+		return h.appendLine(next, "\n", body)
 	}
 	return false
 }
@@ -197,10 +201,10 @@ func (h *held) open() bool {
 func (h *held) complete() bool { return h.shape == pretty && !h.open() }
 
 // appendLine appends a line that the entry's writer began.
-func (h *held) appendLine(next *prefixed, text []byte) bool {
+func (h *held) appendLine(next *prefixed, separator string, text []byte) bool {
 	h.mend()
-	h.last = next.width
-	return h.append("\n", text)
+	h.last, h.rows.from = utf8.RuneCount(next.raw), len(h.Text)+len(separator)
+	return h.append(separator, text)
 }
 
 func (h *held) append(separator string, text []byte) bool {

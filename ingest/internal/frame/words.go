@@ -18,17 +18,23 @@ const (
 	minMail, maxMail = 60, 132
 	// slack is how much narrower a terminal's row can be, by the blanks that copying trims.
 	slack = 1
+	// maxWorded bounds a line of text that is joined at its words.
+	maxWorded = 16 << 10
 )
 
 // rows are those of the line that is being joined, and what earlier lines have shown.
 type rows struct {
 	all []wrappedRow
+	// from is where the line starts in the entry's text.
+	from int
 	// pasted means that no envelope or collector has kept the lines from being wrapped.
 	pasted bool
 	// ragged means that the last wrapped line was broken at spaces.
 	ragged bool
 	// edge is the width at which words too long for a row were broken, or 0.
 	edge int
+	// widest is the widest row so far. No word was broken short of it.
+	widest int
 }
 
 func (r *rows) none() bool { return len(r.all) == 0 }
@@ -40,7 +46,7 @@ type wrappedRow struct{ at, width int }
 func (h *held) appendRow(next *prefixed, text []byte) bool {
 	if r := &h.rows; r.pasted && len(text) > 0 {
 		if len(r.all) == 0 {
-			first := wrappedRow{bytes.LastIndexByte(h.Text, '\n') + 1, h.last}
+			first := wrappedRow{r.from, h.last}
 			if h.lines == 1 {
 				first.width = utf8.RuneCount(h.prefix) + utf8.RuneCount(h.Text)
 			}
@@ -55,36 +61,46 @@ func (h *held) appendRow(next *prefixed, text []byte) bool {
 // mend ends a wrapped line, and puts back the spaces that its wrapping dropped.
 func (h *held) mend() {
 	r := &h.rows
-	if len(r.all) == 0 {
+	if r.none() {
 		return
 	}
-	all := r.all
+	all, edge := r.all, r.learn()
 	r.all = all[:0]
-	edge, full := widestOf(all)
-	even := full > 0 && !slices.ContainsFunc(all[:len(all)-1], func(row wrappedRow) bool { return row.width < edge-slack })
-	// A few rows can be even by chance.
-	if r.ragged = !even || r.ragged && edge != r.edge && full < 3; full > 1 && edge <= maxMail && !even {
-		r.edge = edge
-	}
 	keepsSpaces := slices.ContainsFunc(all[1:], func(row wrappedRow) bool { return bytes.HasSuffix(h.Text[:row.at], []byte(" ")) })
-	if keepsSpaces || !r.ragged && marginOf(h.prefix) < len(h.prefix) && all[0].width != edge {
+	if keepsSpaces || !r.ragged && marginOf(h.prefix) < len(h.prefix) && all[0].width != edge { // a line number has grown
 		return
 	}
-	text := slices.Clone(h.Text[:all[1].at])
-	for i, row := range all[:len(all)-1] {
-		end := len(h.Text)
-		if i+2 < len(all) {
-			end = all[i+2].at
-		}
-		this, next := h.Text[row.at:all[i+1].at], h.Text[all[i+1].at:end]
+	all = append(all, wrappedRow{at: len(h.Text)})
+	text := slices.Clone(h.Text[r.from:all[1].at])
+	var nest parse.Nesting
+	for i, row := range all[:len(all)-2] {
+		this, next := h.Text[row.at:all[i+1].at], h.Text[all[i+1].at:all[i+2].at]
 		midWord := row.width == edge && (!r.ragged || edge == r.edge && lastWord(this)+firstWord(next) > edge-len(h.prefix))
-		if !midWord {
+		if nest.Scan(this); h.holdsJSON() && nest.Open() { // only its values have spaces that matter
+			midWord = midWord || !nest.Quoted() || hasPrefix(next[nameLength(next):], `":`)
+		}
+		if !midWord && !isBlank(next[0]) {
 			text = append(text, ' ')
 		}
 		text = append(text, next...)
 	}
-	h.scanned += len(text) - len(h.Text)
-	h.Text = text
+	h.scanned += r.from + len(text) - len(h.Text)
+	h.Text = append(h.Text[:r.from], text...)
+}
+
+// learn judges how a finished line was wrapped, and returns its greatest width.
+func (r *rows) learn() int {
+	width, full := widestOf(r.all)
+	even := full > 0 && !slices.ContainsFunc(r.all[:len(r.all)-1], func(row wrappedRow) bool { return row.width < width-slack })
+	// A few rows can be even by chance.
+	r.ragged = !even || r.ragged && width != r.edge && full < 3
+	if r.widest = max(r.widest, width); r.widest > r.edge {
+		r.edge = 0
+	}
+	if !even && full > 1 && width == r.widest && width <= maxMail {
+		r.edge = width
+	}
+	return width
 }
 
 // widestOf returns the greatest width, and how many rows before the last have it.
@@ -116,35 +132,40 @@ func (h *held) wrappedAtWord(next *prefixed) bool {
 		!h.rows.pasted || !h.starts || h.cri || h.shape != single || len(h.Text) == 0 || len(h.Text) > maxLoose {
 		return false
 	}
+	closed := h.Text[len(h.Text)-1] == '}'
 	if h.holdsJSON() {
-		return (h.Text[len(h.Text)-1] != '}' || !loggersOwn(h.Text)) && h.resumesString(next)
+		return (!closed || !loggersOwn(h.Text)) && h.resumesString(next)
 	}
-	if h.width > maxMail || len(next.Text) == 0 {
+	if h.format == "" || h.width > maxMail || len(h.Text) > maxWorded || len(next.Text) == 0 {
 		return false
 	}
-	row := h.tail(next)
-	// A word goes to the next row only if it does not fit, and only a lone word is wider than the rest.
-	width := max(minMail, h.width)
-	if firstWord(row) < len(row) {
-		width = max(width, next.width)
-	}
-	if len(row) == 0 || isBlank(row[0]) || width > maxMail || h.last+1+firstWord(row) <= width || standsAlone(row) || h.repeatsStart(next) || h.namesAnother(next) {
-		return false
-	}
+	var resumes bool
 	switch {
 	case next.format == model.FormatJSON:
-		return parse.ConsoleFields(row) && h.Text[len(h.Text)-1] != '}'
+		resumes = !closed && parse.ConsoleFields(next.Text)
 	case next.starts:
-		return h.format == model.FormatLogfmt && next.format == model.FormatLogfmt && !bytes.Contains(h.Text, []byte("msg=")) && !bytes.HasPrefix(row, h.Text[:3])
-	case h.format == "":
-		return false
+		resumes = h.format == model.FormatLogfmt && hasPrefix(next.Text, "level=") && !bytes.Contains(h.Text, []byte("msg="))
+	default:
+		resumes = h.rows.ragged || !closed && h.format != model.FormatSlurm && (holdsFields(next.Text) || inString(h.Text))
 	}
-	return h.rows.ragged || h.format != model.FormatSlurm && holdsFields(row) && h.Text[len(h.Text)-1] != '}'
+	return resumes && h.overflowsTo(next)
+}
+
+// overflowsTo reports whether next begins with a word that mail could not have
+// fitted in the entry's last row.
+func (h *held) overflowsTo(next *prefixed) bool {
+	row, width := h.tail(next), max(minMail, h.width)
+	if firstWord(row) < len(row) { // a lone word may be wider than the rest
+		width = max(width, next.width)
+	}
+	return len(row) > 0 && !isBlank(row[0]) && width <= maxMail && h.last+1+firstWord(row) > width &&
+		!standsAlone(row) && !h.repeatsStart(next) && !h.namesAnother(next)
 }
 
 // holdsFields reports whether a row has key=value pairs, or a console line's fields.
 func holdsFields(row []byte) bool {
-	return bytes.Contains(row, []byte(`": `)) || bytes.Contains(row, []byte(`="`)) || hasPrefix(row[nameLength(row):], "=") || hasPrefix(row, `"`) || bytes.Contains(row, []byte("\t{\""))
+	return row[0] == '"' || hasPrefix(row[nameLength(row):], "=") ||
+		bytes.Contains(row, []byte(`="`)) || bytes.Contains(row, []byte(`": `)) || bytes.Contains(row, []byte("\t{\""))
 }
 
 // resumesString reports whether next goes on with the string in which the
@@ -156,7 +177,7 @@ func (h *held) resumesString(next *prefixed) bool {
 	row := h.tail(next)
 	i := bytes.IndexByte(row, '"')
 	if i < 0 {
-		return h.rows.ragged || len(h.rows.all) > 0
+		return h.rows.ragged || !h.rows.none()
 	}
 	return i > 0 && row[i-1] == '\\' || hasPrefix(row[i:], `","`) || hasPrefix(row[i:], `"}`) || hasPrefix(row[i:], `"]`) || len(row) == i+2 && row[i+1] == ','
 }

@@ -24,10 +24,10 @@ func (h *held) fills(next *prefixed, widest int) bool {
 // tail returns next as the rest of a wrapped line. A wrap falls anywhere, so
 // what looks like a prefix is one only if the first line has its like.
 func (h *held) tail(next *prefixed) []byte {
-	if rest, same := bytes.CutPrefix(next.raw, h.prefix); same {
+	margin := h.prefix[:marginOf(h.prefix)]
+	if rest, same := bytes.CutPrefix(next.raw, h.prefix); same && !isLineNumber(h.prefix[len(margin):]) {
 		return rest
 	}
-	margin := h.prefix[:marginOf(h.prefix)]
 	own := next.raw[:len(next.raw)-len(next.body)]
 	rest, indented := bytes.CutPrefix(next.raw, margin)
 	if !indented || len(own) > len(margin) && beginAlike(h.prefix, own) && h.ownsPrefix(next, own[len(margin):]) {
@@ -45,11 +45,18 @@ func (h *held) ownsPrefix(next *prefixed, prefix []byte) bool {
 	return isBlank(prefix[len(prefix)-1]) || next.Stream != nil && bytes.Equal(h.Stream, next.Stream)
 }
 
-// splitsTime reports whether a ends with a time's date and hour, and b has the rest.
+// isLineNumber knows grep's "12:", which no two rows share.
+func isLineNumber(b []byte) bool { return len(b) > 1 && string(b[digits(b):]) == ":" }
+
+// splitsTime reports whether a ends within a time of day, and b has just the rest.
 func splitsTime(a, b []byte) bool {
-	const hour, whole = len("2006-01-02T15:"), len("2006-01-02T15:04:05")
-	joined := slices.Concat(a[max(0, len(a)-hour):], b[:min(len(b), whole-hour+1)])
-	return len(joined) > whole && isDate(joined) && joined[whole] != ':'
+	const date, whole = len("2006-01-02T"), len("2006-01-02T15:04:05")
+	for n := date; n < whole && n <= len(a); n++ {
+		if rest := whole - n; len(b) > rest && b[rest] != ':' && digits(b[rest:]) == 0 && isDate(slices.Concat(a[len(a)-n:], b[:rest])) {
+			return true
+		}
+	}
+	return false
 }
 
 func number(digits []byte) (n int) {
