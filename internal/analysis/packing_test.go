@@ -2,6 +2,7 @@ package analysis_test
 
 import (
 	"archive/tar"
+	"archive/zip"
 	"bytes"
 	"encoding/binary"
 	"io"
@@ -33,7 +34,11 @@ func packings() [][]packing {
 		{{"CRLF", func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("\n"), []byte("\r\n")) }}},
 		{{"BOM", func(b []byte) []byte { return append([]byte("\uFEFF"), b...) }}, {"UTF-16LE", inUTF16(binary.LittleEndian)}, {"UTF-16BE", inUTF16(binary.BigEndian)}},
 		{{"gzip", gzipped}, {"zstd", func(b []byte) []byte { return zstandard.EncodeAll(b, nil) }}},
-		{{"tar", func(b []byte) []byte { return tarred(member{"logs/all.log", b}) }}, {"tar.gz", func(b []byte) []byte { return gzipped(tarred(member{"all.log", b})) }}},
+		{
+			{"tar", func(b []byte) []byte { return tarred(member{"logs/all.log", b}) }},
+			{"tar.gz", func(b []byte) []byte { return gzipped(tarred(member{"all.log", b})) }},
+			{"zip", func(b []byte) []byte { return zipped(member{"logs/all.log", b}) }},
+		},
 	}
 }
 
@@ -57,6 +62,15 @@ func tarred(members ...member) []byte {
 		_ = w.WriteHeader(&tar.Header{Name: m.name, Size: int64(len(m.data)), Mode: 0o600})
 		_, _ = w.Write(m.data)
 	}
+	_ = w.Close()
+	return out.Bytes()
+}
+
+func zipped(m member) []byte {
+	var out bytes.Buffer
+	w := zip.NewWriter(&out)
+	file, _ := w.Create(m.name)
+	_, _ = file.Write(m.data)
 	_ = w.Close()
 	return out.Bytes()
 }

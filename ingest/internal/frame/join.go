@@ -49,6 +49,7 @@ type held struct {
 }
 
 func (h *held) begin(first *prefixed, table *table) {
+	// Field by field, since copying what was just written as a whole stalls the processor.
 	h.Text, h.Stamp, h.Stream, h.Line = first.Text, first.Stamp, first.Stream, first.Line
 	h.active, h.owned, h.shape, h.format = true, false, single, first.format
 	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
