@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"tokenwatch/detectors/internal/rule"
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
@@ -111,6 +113,7 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 	from := len(events)
 	events = m.matcher.Match(rec, events)
 	for i := from; i < len(events); i++ {
+		events[i].Hash = xxhash.Sum64(rec.Text)
 		events[i].Text = quote(string(rec.Text[:min(len(rec.Text), 2*maxEvidenceText)]))
 	}
 	return events

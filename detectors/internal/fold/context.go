@@ -35,13 +35,17 @@ type Controller struct {
 	// Sampled lists the seconds from which the logger may have dropped lines.
 	Sampled []Instant `json:",omitempty"`
 
-	lines map[Instant]*lineCounts
+	// lines has the counts of each minute's seconds.
+	lines map[Instant]*[60]lineCounts
 	// latest spares a lookup for each line of one second.
 	latest       *lineCounts
 	latestSecond Instant
 }
 
-type lineCounts struct{ starts, finishes int32 }
+type lineCounts struct {
+	seen             bool
+	starts, finishes int16
+}
 
 // Note takes one of the controller's steps, each only once. It reports whether
 // that changes what earlier silences prove.
@@ -56,12 +60,8 @@ func (c *Controller) Note(s *Step) (changed bool) {
 		return false
 	}
 	if second := s.At.Second(); c.latest == nil || second != c.latestSecond {
-		if c.lines == nil {
-			c.lines = map[Instant]*lineCounts{}
-		}
-		if c.latest, c.latestSecond = c.lines[second], second; c.latest == nil {
-			c.latest = &lineCounts{}
-			c.lines[second] = c.latest
+		if c.latest, c.latestSecond = c.countsAt(second), second; !c.latest.seen {
+			c.latest.seen = true
 			// A late line within a silence changes what that silence was.
 			changed = second < c.LastActive() && c.activeFrom(second) != second
 			c.noteActive(second)
@@ -73,8 +73,21 @@ func (c *Controller) Note(s *Step) (changed bool) {
 	} else if s.Kind != Started {
 		return changed
 	}
-	*count++
+	*count = min(*count, sampleLimit) + 1
 	return *count == sampleLimit && insert(&c.Sampled, c.latestSecond) || changed
+}
+
+func (c *Controller) countsAt(second Instant) *lineCounts {
+	past := second.Sub(0) % time.Minute
+	minute := c.lines[second.Add(-past)]
+	if minute == nil {
+		if c.lines == nil {
+			c.lines = map[Instant]*[60]lineCounts{}
+		}
+		minute = new([60]lineCounts)
+		c.lines[second.Add(-past)] = minute
+	}
+	return &minute[past.Abs()/time.Second]
 }
 
 func insert(sorted *[]Instant, at Instant) bool {
@@ -144,11 +157,11 @@ func (c *Controller) sampled(at Instant) bool {
 	return i < len(c.Sampled) && c.Sampled[i] <= at.Add(time.Second)
 }
 
-// Trim forgets the line counts of seconds before at, and all but the latest of the rest.
+// Trim forgets the line counts of minutes before at, and all but the latest of the rest.
 func (c *Controller) Trim(at Instant) {
-	for second := range c.lines {
-		if second < at {
-			delete(c.lines, second)
+	for minute := range c.lines {
+		if minute.Add(time.Minute) <= at {
+			delete(c.lines, minute)
 		}
 	}
 	c.latest = nil

@@ -1,10 +1,15 @@
 package history
 
 import (
+	"hash/maphash"
+
 	"tokenwatch/detectors/internal/fold"
 	"tokenwatch/internal/slab"
 	"tokenwatch/model"
 )
+
+// seed serves hashes that are never stored, and so can be the fastest there are.
+var seed = maphash.MakeSeed()
 
 // Batch gathers consecutive records for [Log.Append]. Batches can be filled side by side.
 type Batch struct {
@@ -38,6 +43,7 @@ func (b *Batch) Add(rec *model.Record, events []model.Event) {
 		e, next := &events[i], slab.Next(&b.entries)
 		s := &next.step
 		s.Set(e)
+		s.Hash = maphash.Bytes(seed, rec.Text)
 		routine := s.Kind == fold.Started || s.Kind.Finishes() && s.Kind != fold.Failed
 		if !routine || e.Took != 0 || !e.Expires.IsZero() {
 			s.Detail = fold.DetailOf(e)

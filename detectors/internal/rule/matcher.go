@@ -37,7 +37,7 @@ func (s *Set) NewMatcher() *Matcher {
 	return &Matcher{set: s, hit: slab.Apart(newRuleBits(len(s.Rules)))}
 }
 
-// Match appends the events that rec means, all but their Text.
+// Match appends the events that rec means, all but their Text and Hash.
 func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 	m.rec, m.scanned, m.body = rec, false, m.body[:0]
 	m.fields.index(rec.Fields)
@@ -61,7 +61,6 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 			events = events[:len(events)-1]
 			continue
 		}
-		e.Hash = xxhash.Sum64(rec.Text)
 		if settled |= r.family; r.Final {
 			break
 		}
