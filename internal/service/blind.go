@@ -23,6 +23,9 @@ type spell struct {
 	detectors.Blindness
 	// Late means that the missing lines turned up.
 	Late bool `json:"late,omitempty"`
+	// probed is when a probe first heard the cluster again. Only the next reading
+	// can tell whether its lines were late or lost.
+	probed time.Time
 }
 
 // blindness holds the spells that are open, and the silences that ended lately.

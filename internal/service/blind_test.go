@@ -256,3 +256,21 @@ func TestSilentClusterIsOneFindingUntilItIsRetired(t *testing.T) {
 		r.expectFindings("source-blind went-silent")
 	})
 }
+
+func TestLateLinesThatAProbeSeesFirstLeaveNoFinding(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		r.log.reconcile("api", now(), 80*time.Second)
+		due := now().Add(80 * time.Second)
+		pass(4 * time.Minute)
+		r.expectFindings("source-blind went-silent!")
+		r.log.set(ingest.Batch{Probe: &ingest.Probe{
+			Window: model.Span{From: model.At(now().Add(-24 * time.Hour)), To: model.At(now())}, Clusters: []ingest.Heard{{Latest: due}},
+		}})
+		pass(time.Second)
+		for _, line := range reconcileLines("api", due, time.Hour) {
+			r.log.writeAt(due, line)
+		}
+		pass(5 * time.Second)
+		r.expectFindings()
+	})
+}

@@ -195,11 +195,14 @@ func (l *fakeLog) set(status ingest.Batch) {
 	l.status = status
 }
 
-func (l *fakeLog) write(text string) {
+func (l *fakeLog) write(text string) { l.writeAt(time.Now(), text) }
+
+// writeAt takes the time that a collector gave the line.
+func (l *fakeLog) writeAt(collected time.Time, text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n := len(l.entries) + 1
-	l.entries = append(l.entries, ingest.Entry{Origin: model.Origin{Line: n, Order: int64(n)}, Time: time.Now(), Text: text})
+	l.entries = append(l.entries, ingest.Entry{Origin: model.Origin{Line: n, Order: int64(n)}, Time: collected, Text: text})
 }
 
 // reconcile logs one pass over a Token. With no timer, that is a stall.

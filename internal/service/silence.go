@@ -45,6 +45,11 @@ func (h *hearing) deaf() bool {
 	return h.probe != nil && h.latest.Before(h.probe.Window.From.Time)
 }
 
+// ends reports whether sp's cluster has logged since its lines were expected.
+func (h *hearing) ends(sp *spell) bool {
+	return !h.clusters[sp.Cluster].Before(sp.Expected.Add(-stampSlack))
+}
+
 // retired reports whether a cluster that has been silent since the given time is
 // taken to be gone: others have gone on for long, and no probe expects it.
 func (h *hearing) retired(cluster string, since time.Time) bool {
@@ -75,6 +80,9 @@ func (s *Service) listen(r *reading) {
 			if c.Cluster = cmp.Or(c.Cluster, s.opts.Cluster); r.plausible(c.Latest) {
 				h.note(c.Cluster, c.Latest.UTC())
 			}
+			if sp := s.blind.find(r.source.Name(), true, c.Cluster); sp != nil && sp.probed.IsZero() && h.ends(sp) {
+				sp.probed = now()
+			}
 		}
 	}
 }
@@ -88,7 +96,8 @@ func (s *Service) judgeClusters(src *source) {
 		if sp.Source != name || !sp.Partial {
 			continue
 		}
-		if h.retired(sp.Cluster, sp.Start) || !h.clusters[sp.Cluster].Before(sp.Expected.Add(-stampSlack)) {
+		unread := sp.Cause == detectors.CauseWentSilent && !sp.Late && !sp.probed.IsZero() && !src.stored.CaughtUp.After(sp.probed)
+		if h.retired(sp.Cluster, sp.Start) || h.ends(sp) && !unread {
 			s.endSpell(sp)
 		}
 	}
