@@ -1,8 +1,6 @@
-# No target passes compiler flags, so all of them share one build cache.
-
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help run build test lint e2e screenshot bench soak manifests dist clean
+.PHONY: help run build test lint e2e screenshot bench profile soak manifests dist clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +36,9 @@ bench: build ## Time analyze beside mtail and ripgrep, installing those if missi
 	@hack/install-tools.sh bench
 	go build -o bin/bench ./bench
 	@bin/bench $(ARGS)
+
+profile: ## Retake the CPU profile by which the compiler optimises the program
+	go test -trimpath ./bench -run '^$$' -bench Analyze -benchtime 5s -o bin/bench.test -cpuprofile cmd/tokenwatch/default.pgo
 
 soak: ## Guard 100 faulty Tokens through 20 minutes of restarts (ARGS=-for=2m shortens it)
 	@hack/install-tools.sh e2e

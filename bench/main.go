@@ -24,7 +24,7 @@ func main() {
 	flag.StringVar(&b.tokenwatch, "tokenwatch", "bin/tokenwatch", "the `program` to time")
 	flag.StringVar(&b.dir, "keep", "", "write the logs into this `folder`, and leave them there")
 	flag.Uint64Var(&b.seed, "seed", 1, "the seed of the logs")
-	flag.IntVar(&b.runs, "runs", 5, "time each program this often, and report the median (mtail runs at most 3 times)")
+	flag.IntVar(&b.runs, "runs", 5, "time each program this often, and report the median")
 	flag.BoolVar(&b.alone, "alone", false, "leave out mtail and ripgrep")
 	flag.Parse()
 	if err := b.run(flag.Args()); err != nil {

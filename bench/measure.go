@@ -60,13 +60,15 @@ func (b *bench) measure(ctx context.Context, w workload) (r row, err error) {
 	if err := checkOutput(output, r.log); err != nil {
 		return r, err
 	}
-	if _, r.analyze, err = repeat(ctx, b.runs, b.tokenwatch, "analyze", path); err != nil || b.alone || !w.rivals {
-		return r, err
+	entrants := []entrant{{command: []string{b.tokenwatch, "analyze", path}, result: &r.analyze}}
+	if w.rivals && !b.alone {
+		program := filepath.Join(b.dir, "requeue.mtail")
+		if err := os.WriteFile(program, mtailProgram, 0o644); err != nil {
+			return r, err
+		}
+		entrants = append(entrants, mtail(program, path, &r), ripgrep(path, &r))
 	}
-	if r.mtail, err = b.mtail(ctx, w); err != nil {
-		return r, err
-	}
-	r.ripgrep, err = b.ripgrep(ctx, w, r.log)
+	err = race(ctx, b.runs, entrants)
 	return r, err
 }
 
@@ -88,44 +90,59 @@ func (b *bench) pipe(ctx context.Context, r *row) error {
 	return checkOutput(output, r.log)
 }
 
-func (b *bench) mtail(ctx context.Context, w workload) (usage, error) {
-	program := filepath.Join(b.dir, "requeue.mtail")
-	if err := os.WriteFile(program, mtailProgram, 0o644); err != nil {
-		return usage{}, err
-	}
-	output, used, err := repeat(ctx, min(b.runs, 3), "mtail", "--one_shot", "--one_shot_format=prometheus", "--logtostderr",
-		"--address=127.0.0.1", "--port=0", "--progs", program, "--logs", b.path(w))
-	if n := bytes.Count(output, []byte("token_requeue_after_ns{")); err == nil && n != w.spec.Tokens {
-		err = fmt.Errorf("mtail saw %d Tokens of %d", n, w.spec.Tokens)
-	}
-	return used, err
+// entrant is a program to time. check, if set, judges its output.
+type entrant struct {
+	command []string
+	check   func(output []byte) error
+	result  *usage
 }
 
-func (b *bench) ripgrep(ctx context.Context, w workload, log synth.Log) (usage, error) {
-	args := []string{"--no-config", "-cF"}
-	for _, l := range literals {
-		args = append(args, "-e", l)
-	}
-	output, used, err := repeat(ctx, b.runs, "rg", append(args, b.path(w))...)
-	if got, want := string(bytes.TrimSpace(output)), strconv.Itoa(log.Lines/(w.spec.Chatter+1)); err == nil && got != want {
-		err = fmt.Errorf("ripgrep counted %s reconcile lines of %s", got, want)
-	}
-	return used, err
-}
-
-// repeat returns the last output, the times of the median run, and the highest peak.
-func repeat(ctx context.Context, runs int, program string, args ...string) (output []byte, _ usage, err error) {
-	all, peak := make([]usage, runs), int64(0)
-	for i := range all {
-		if output, all[i], err = execute(exec.CommandContext(ctx, program, args...), nil); err != nil {
-			return nil, usage{}, err
+func mtail(program, path string, r *row) entrant {
+	command := []string{"mtail", "--one_shot", "--one_shot_format=prometheus", "--logtostderr", "--address=127.0.0.1", "--port=0", "--progs", program, "--logs", path}
+	return entrant{command, func(output []byte) error {
+		if n := bytes.Count(output, []byte("token_requeue_after_ns{")); n != r.spec.Tokens {
+			return fmt.Errorf("mtail saw %d Tokens of %d", n, r.spec.Tokens)
 		}
-		peak = max(peak, all[i].peakBytes)
+		return nil
+	}, &r.mtail}
+}
+
+func ripgrep(path string, r *row) entrant {
+	command := []string{"rg", "--no-config", "-cF"}
+	for _, l := range literals {
+		command = append(command, "-e", l)
 	}
-	slices.SortFunc(all, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
-	median := all[runs/2]
-	median.peakBytes = peak
-	return output, median, nil
+	return entrant{append(command, path), func(output []byte) error {
+		if got, want := string(bytes.TrimSpace(output)), strconv.Itoa(r.log.Lines/(r.spec.Chatter+1)); got != want {
+			return fmt.Errorf("ripgrep counted %s reconcile lines of %s", got, want)
+		}
+		return nil
+	}, &r.ripgrep}
+}
+
+// race runs the entrants in turn, round after round, so that a machine whose speed
+// drifts treats them alike. Each result has the times of the median run, and the highest peak.
+func race(ctx context.Context, rounds int, entrants []entrant) error {
+	runs := make([][]usage, len(entrants))
+	for range rounds {
+		for i, e := range entrants {
+			output, used, err := execute(exec.CommandContext(ctx, e.command[0], e.command[1:]...), nil)
+			if err == nil && e.check != nil {
+				err = e.check(output)
+			}
+			if err != nil {
+				return err
+			}
+			runs[i] = append(runs[i], used)
+		}
+	}
+	for i, all := range runs {
+		slices.SortFunc(all, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
+		median := all[rounds/2]
+		median.peakBytes = slices.MaxFunc(all, func(a, b usage) int { return cmp.Compare(a.peakBytes, b.peakBytes) }).peakBytes
+		*entrants[i].result = median
+	}
+	return nil
 }
 
 // execute runs cmd, and meanwhile feed if there is one.
