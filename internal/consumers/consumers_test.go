@@ -59,8 +59,8 @@ func TestAPodIsStaleOneLifetimeAfterItTookTheJWT(t *testing.T) {
 // twoNamespaces has a stale pod in each of a and b until they are gone. Those of b can be denied.
 type twoNamespaces struct{ gone, denied atomic.Bool }
 
-func (*twoNamespaces) ReadableTokens(context.Context, string) ([]slinky.Token, error) {
-	return []slinky.Token{tokenIn("a"), tokenIn("b")}, nil
+func (*twoNamespaces) List(context.Context, string) (kube.Listing, error) {
+	return kube.Listing{Tokens: []slinky.Token{tokenIn("a"), tokenIn("b")}}, nil
 }
 
 func (c *twoNamespaces) Pods(_ context.Context, namespace, _ string) ([]kube.Pod, error) {

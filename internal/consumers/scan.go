@@ -21,7 +21,7 @@ const (
 
 // Client is the part of [kube.PodClient] that a scan uses.
 type Client interface {
-	ReadableTokens(ctx context.Context, namespace string) ([]slinky.Token, error)
+	List(ctx context.Context, namespace string) (kube.Listing, error)
 	Pods(ctx context.Context, namespace, selector string) ([]kube.Pod, error)
 }
 
@@ -53,11 +53,11 @@ func (o Options) scan(ctx context.Context) *scan {
 	s := &scan{unread: map[string]error{}, pause: maxPause}
 	tokens := map[string][]slinky.Token{}
 	for _, namespace := range o.scope() {
-		listed, err := o.Client.ReadableTokens(ctx, namespace)
+		listed, err := o.Client.List(ctx, namespace)
 		if err != nil {
 			s.unread[namespace] = err
 		}
-		for _, token := range listed {
+		for _, token := range listed.Tokens {
 			tokens[token.Namespace] = append(tokens[token.Namespace], token)
 			s.pause = min(s.pause, max(token.Lifetime/10, minPause))
 		}

@@ -50,6 +50,10 @@ func Stale(cluster string, token slinky.Token, pod kube.Pod, now time.Time) (mod
 func describe(subject model.Subject, token slinky.Token, pod kube.Pod, holders []holder, now model.Time) model.Finding {
 	first := holders[0]
 	expired := model.At(first.Started.Add(token.Lifetime))
+	verb := "delete"
+	if pod.Workload == "" { // nothing would replace it
+		verb = "describe"
+	}
 	f := model.Finding{
 		ID:   model.FindingID(model.KindStaleConsumer, model.Cause(pod.UID), subject, model.At(first.Started)),
 		Kind: model.KindStaleConsumer, Cause: causes[first.way], Subject: subject,
@@ -59,10 +63,7 @@ func describe(subject model.Subject, token slinky.Token, pod kube.Pod, holders [
 		ExpiresAt: expired, ExpiresEarliest: expired, ExpiryBasis: model.BasisInferred,
 		Advice: fmt.Sprintf("Mount the Secret %s as a volume, without subPath, and read the file %s again for each request: the kubelet keeps such a mount current. "+
 			"A restart helps for at most %s.", token.Secret.Name, token.Secret.Key, text.Duration(token.Lifetime)),
-		Command: fmt.Sprintf("kubectl -n %s describe pod %s", text.ShellWord(pod.Namespace), text.ShellWord(pod.Name)),
-	}
-	if pod.Workload != "" {
-		f.Command = fmt.Sprintf("kubectl -n %s delete pod %s", text.ShellWord(pod.Namespace), text.ShellWord(pod.Name))
+		Command: fmt.Sprintf("kubectl -n %s %s pod %s", text.ShellWord(pod.Namespace), verb, text.ShellWord(pod.Name)),
 	}
 	took := make([]string, len(holders))
 	for i, h := range holders {

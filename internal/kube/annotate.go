@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // Errors about one object of another operator.
@@ -30,8 +28,9 @@ type Object struct {
 	ObjectRef
 	ResourceVersion string
 	Annotations     map[string]string
+	Deleting        bool
 	// Suspended is spec.suspend, as Flux, Argo and batch jobs use it.
-	Deleting, Suspended bool
+	Suspended bool
 }
 
 // Object reads an object as it is now. The error may be [ErrNoObject] or [Denied].
@@ -51,15 +50,8 @@ func (c *Client) Annotate(ctx context.Context, o Object, key, value string) erro
 	if o.ResourceVersion == "" {
 		return errors.New("refusing to write an object whose version is unknown")
 	}
-	// Unlike an apply, a merge patch cannot create the object.
-	patch, err := json.Marshal(map[string]metav1.ObjectMeta{
-		"metadata": {ResourceVersion: o.ResourceVersion, Annotations: map[string]string{key: value}},
-	})
-	if err != nil {
-		return err
-	}
-	_, err = c.dynamic.Resource(o.Resource).Namespace(o.Namespace).Patch(ctx, o.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: agent})
-	if err != nil {
+	patch := mergePatch{Metadata: metav1.ObjectMeta{ResourceVersion: o.ResourceVersion, Annotations: map[string]string{key: value}}}
+	if err := patch.send(ctx, c.dynamic.Resource(o.Resource).Namespace(o.Namespace), o.Name); err != nil {
 		return c.explainObject(err, "patch", o.ObjectRef)
 	}
 	return nil

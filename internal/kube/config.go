@@ -1,5 +1,3 @@
-// Package kube connects to a cluster, and reads, watches and nudges its Tokens.
-// Its errors are written for the person who has to mend the connection.
 package kube
 
 import (

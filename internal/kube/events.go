@@ -10,9 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -55,19 +53,17 @@ func NewEventWriter(config *rest.Config, instance string) (*EventWriter, error) 
 	if err != nil {
 		return nil, err
 	}
-	config = rest.CopyConfig(config)
-	config.UserAgent, config.QPS, config.Burst = agent, eventQPS, eventBurst
-	limited, err := dynamic.NewForConfig(config)
+	slow, err := dynamic.NewForConfig(limited(config, eventQPS, eventBurst))
 	if err != nil {
 		return nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
 	}
-	return &EventWriter{client: client, events: limited.Resource(coreEvents), instance: instance}, nil
+	return &EventWriter{client: client, events: slow.Resource(coreEvents), instance: instance}, nil
 }
 
 // Write creates the Event, unless it exists. The error may be [ErrGone] or [ErrEventRefused].
 func (w *EventWriter) Write(ctx context.Context, e Event) error {
 	// The names may come from a log.
-	if len(validation.IsDNS1123Label(e.Namespace))+len(validation.IsDNS1123Subdomain(e.Token)) > 0 {
+	if !IsNamespace(e.Namespace) || !IsName(e.Token) {
 		return ErrGone
 	}
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
@@ -75,13 +71,9 @@ func (w *EventWriter) Write(ctx context.Context, e Event) error {
 	// kubectl finds an object's Events by its UID.
 	token, err := w.client.tokens.Namespace(e.Namespace).Get(ctx, e.Token, metav1.GetOptions{})
 	if err != nil {
-		explained := w.client.explain(err, tokenRight("get", slinky.Resource, e.Namespace))
-		if apierrors.IsForbidden(err) {
-			return fmt.Errorf("%w: %w", ErrEventRefused, explained)
-		}
-		return explained
+		return refusedIfForbidden(w.client.explain(err, tokenRight("get", slinky.Resource, e.Namespace)))
 	}
-	_, err = w.events.Namespace(e.Namespace).Create(ctx, w.manifest(e, string(token.GetUID())), metav1.CreateOptions{})
+	_, err = create(ctx, w.events.Namespace(e.Namespace), w.manifest(e, string(token.GetUID())))
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err):
 		return nil
@@ -90,14 +82,43 @@ func (w *EventWriter) Write(ctx context.Context, e Event) error {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return fmt.Errorf("%w: %w", ErrEventRefused, err)
 	}
-	explained := w.client.explainAny(err, Right{Verb: "create", Resource: coreEvents.Resource, Namespace: e.Namespace})
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w: %w", ErrEventRefused, explained)
-	}
-	return explained
+	return refusedIfForbidden(w.client.explainAny(err, Right{Verb: "create", Resource: coreEvents.Resource, Namespace: e.Namespace}))
 }
 
-func (w *EventWriter) manifest(e Event, uid string) *unstructured.Unstructured {
+func refusedIfForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w: %w", ErrEventRefused, err)
+	}
+	return err
+}
+
+type eventManifest struct {
+	metav1.TypeMeta    `json:",inline"`
+	Metadata           metav1.ObjectMeta `json:"metadata"`
+	InvolvedObject     objectReference   `json:"involvedObject"`
+	Type               string            `json:"type"`
+	Reason             string            `json:"reason"`
+	Message            string            `json:"message"`
+	FirstTimestamp     metav1.Time       `json:"firstTimestamp"`
+	LastTimestamp      metav1.Time       `json:"lastTimestamp"`
+	Count              int32             `json:"count"`
+	Source             eventSource       `json:"source"`
+	ReportingComponent string            `json:"reportingComponent"`
+	ReportingInstance  string            `json:"reportingInstance"`
+}
+
+type objectReference struct {
+	metav1.TypeMeta `json:",inline"`
+	Namespace       string `json:"namespace"`
+	Name            string `json:"name"`
+	UID             string `json:"uid"`
+}
+
+type eventSource struct {
+	Component string `json:"component"`
+}
+
+func (w *EventWriter) manifest(e Event, uid string) *eventManifest {
 	kind := "Normal"
 	if e.Warning {
 		kind = "Warning"
@@ -105,22 +126,12 @@ func (w *EventWriter) manifest(e Event, uid string) *unstructured.Unstructured {
 	sum := sha256.Sum256([]byte(uid + " " + e.ID))
 	// A name holds 253 characters, and each of its parts must end in a letter or a digit.
 	name := fmt.Sprintf("%s.%x", strings.TrimRight(e.Token[:min(len(e.Token), 200)], ".-"), sum[:8])
-	stamp := e.Time.UTC().Format(time.RFC3339)
-	return &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "v1",
-		"kind":       "Event",
-		"metadata":   map[string]any{"namespace": e.Namespace, "name": name},
-		"involvedObject": map[string]any{
-			"apiVersion": tokens.GroupVersion().String(), "kind": slinky.Kind, "namespace": e.Namespace, "name": e.Token, "uid": uid,
-		},
-		"type":               kind,
-		"reason":             e.Reason,
-		"message":            text.Clip(e.Message, maxEventMessage),
-		"firstTimestamp":     stamp,
-		"lastTimestamp":      stamp,
-		"count":              int64(1),
-		"source":             map[string]any{"component": agent},
-		"reportingComponent": agent,
-		"reportingInstance":  w.instance,
-	}}
+	return &eventManifest{
+		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		Metadata:       metav1.ObjectMeta{Namespace: e.Namespace, Name: name},
+		InvolvedObject: objectReference{TypeMeta: tokenType, Namespace: e.Namespace, Name: e.Token, UID: uid},
+		Type:           kind, Reason: e.Reason, Message: text.Clip(e.Message, maxEventMessage),
+		FirstTimestamp: metav1.NewTime(e.Time), LastTimestamp: metav1.NewTime(e.Time), Count: 1,
+		Source: eventSource{agent}, ReportingComponent: agent, ReportingInstance: w.instance,
+	}
 }

@@ -45,7 +45,7 @@ func TestWritingAnEvent(t *testing.T) {
 }
 
 func TestAnEventsNameIsValidForTheLongestToken(t *testing.T) {
-	name := (&EventWriter{}).manifest(Event{Token: strings.Repeat("a.", 126) + "a"}, "u-1").GetName()
+	name := (&EventWriter{}).manifest(Event{Token: strings.Repeat("a.", 126) + "a"}, "u-1").Metadata.Name
 	if problems := validation.IsDNS1123Subdomain(name); len(problems) > 0 {
 		t.Errorf("%s: %v", name, problems)
 	}

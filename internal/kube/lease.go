@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -30,7 +29,21 @@ type LeaseRecord struct {
 	// Version is the resourceVersion that it was read at.
 	Version string
 
-	object *unstructured.Unstructured // keeps what others put on it, such as labels
+	metadata metav1.ObjectMeta // keeps what others put on it, such as labels
+}
+
+type leaseManifest struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        metav1.ObjectMeta `json:"metadata"`
+	Spec            leaseSpec         `json:"spec"`
+}
+
+type leaseSpec struct {
+	Holder      string           `json:"holderIdentity"`
+	Seconds     int64            `json:"leaseDurationSeconds"`
+	Acquired    metav1.MicroTime `json:"acquireTime"`
+	Renewed     metav1.MicroTime `json:"renewTime"`
+	Transitions int64            `json:"leaseTransitions"`
 }
 
 // Lease reads and writes one Lease. It has a client of its own, so that a
@@ -38,22 +51,31 @@ type LeaseRecord struct {
 type Lease struct {
 	namespace, name string
 	leases          dynamic.ResourceInterface
-	client          Client // for its errors
+	client          *Client
 }
 
 // NewLease returns a client for the Lease. It does not contact the server.
 func NewLease(config *rest.Config, namespace, name string) (*Lease, error) {
-	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return nil, fmt.Errorf("%q is not a valid name for a namespace", namespace)
+	if err := checkNamespace(namespace); err != nil {
+		return nil, err
 	}
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if !IsName(name) {
 		return nil, fmt.Errorf("%q is not a valid name for a Lease", name)
 	}
-	client, server, err := dialDynamic(config)
+	client, err := NewClient(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{namespace, name, client.Resource(leaseResource).Namespace(namespace), Client{server: server}}, nil
+	return client.lease(namespace, name), nil
+}
+
+func (c *Client) lease(namespace, name string) *Lease {
+	return &Lease{namespace, name, c.dynamic.Resource(leaseResource).Namespace(namespace), c}
+}
+
+// ReadLease reads somebody else's Lease. One that does not exist is zero.
+func (c *Client) ReadLease(ctx context.Context, namespace, name string) (LeaseRecord, error) {
+	return c.lease(namespace, name).Read(ctx)
 }
 
 func (l *Lease) String() string { return l.namespace + "/" + l.name }
@@ -67,24 +89,24 @@ func (l *Lease) Read(ctx context.Context) (LeaseRecord, error) {
 	case err != nil:
 		return LeaseRecord{}, l.explain(err, "get")
 	}
-	return leaseRecord(object), nil
+	return leaseRecord(object)
 }
 
 // Write stores a record that Read or Write returned, provided that its Version
 // is still current, and otherwise returns [ErrLeaseChanged].
 func (l *Lease) Write(ctx context.Context, r LeaseRecord) (LeaseRecord, error) {
-	object := cmp.Or(r.object, &unstructured.Unstructured{}).DeepCopy()
-	object.SetGroupVersionKind(leaseResource.GroupVersion().WithKind("Lease"))
-	object.SetName(l.name)
-	object.SetResourceVersion(r.Version)
-	object.Object["spec"] = map[string]any{
-		"holderIdentity":       r.Holder,
-		"leaseDurationSeconds": int64(r.Duration / time.Second),
-		"acquireTime":          r.Acquired.UTC().Format(metav1.RFC3339Micro),
-		"renewTime":            r.Renewed.UTC().Format(metav1.RFC3339Micro),
-		"leaseTransitions":     r.Transitions,
+	r.metadata.Name, r.metadata.ResourceVersion = l.name, r.Version
+	object, err := toObject(&leaseManifest{
+		TypeMeta: metav1.TypeMeta{APIVersion: leaseResource.GroupVersion().String(), Kind: "Lease"},
+		Metadata: r.metadata,
+		Spec: leaseSpec{
+			Holder: r.Holder, Seconds: int64(r.Duration / time.Second), Transitions: r.Transitions,
+			Acquired: metav1.NewMicroTime(r.Acquired), Renewed: metav1.NewMicroTime(r.Renewed),
+		},
+	})
+	if err != nil {
+		return LeaseRecord{}, err
 	}
-	var err error
 	verb := "update"
 	if r.Version == "" {
 		verb = "create"
@@ -95,7 +117,7 @@ func (l *Lease) Write(ctx context.Context, r LeaseRecord) (LeaseRecord, error) {
 	if err != nil {
 		return LeaseRecord{}, l.explain(err, verb)
 	}
-	return leaseRecord(object), nil
+	return leaseRecord(object)
 }
 
 func (l *Lease) explain(err error, verb string) error {
@@ -112,18 +134,13 @@ func (l *Lease) explain(err error, verb string) error {
 	return l.client.explainAny(err, right)
 }
 
-// leaseRecord leaves absent fields zero. The server has checked the types of the others.
-func leaseRecord(object *unstructured.Unstructured) LeaseRecord {
-	spec, _ := object.Object["spec"].(map[string]any)
-	moment := func(field string) time.Time {
-		text, _ := spec[field].(string)
-		t, _ := time.Parse(time.RFC3339Nano, text)
-		return t
+func leaseRecord(object *unstructured.Unstructured) (LeaseRecord, error) {
+	var m leaseManifest
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &m); err != nil {
+		return LeaseRecord{}, fmt.Errorf("reading the Lease %s: %w", object.GetName(), err)
 	}
-	r := LeaseRecord{Acquired: moment("acquireTime"), Renewed: moment("renewTime"), Version: object.GetResourceVersion(), object: object}
-	r.Holder, _ = spec["holderIdentity"].(string)
-	r.Transitions, _ = spec["leaseTransitions"].(int64)
-	seconds, _ := spec["leaseDurationSeconds"].(int64)
-	r.Duration = time.Duration(seconds) * time.Second
-	return r
+	return LeaseRecord{
+		Holder: m.Spec.Holder, Duration: time.Duration(m.Spec.Seconds) * time.Second, Transitions: m.Spec.Transitions,
+		Acquired: m.Spec.Acquired.UTC(), Renewed: m.Spec.Renewed.UTC(), Version: m.Metadata.ResourceVersion, metadata: m.Metadata,
+	}, nil
 }

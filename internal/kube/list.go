@@ -2,11 +2,16 @@ package kube
 
 import (
 	"context"
-	"fmt"
+	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tokenwatch/internal/slinky"
+)
+
+const (
+	pageSize    = 500
+	pageTimeout = 10 * time.Second
 )
 
 // Listing is the Tokens of one namespace, or of all, at one moment.
@@ -23,8 +28,8 @@ type Unreadable struct {
 
 // List reads a namespace's Tokens once; "" means every namespace. The error may be [Denied].
 func (c *Client) List(ctx context.Context, namespace string) (Listing, error) {
-	if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
-		return Listing{}, fmt.Errorf("%q is not a valid name for a namespace", namespace)
+	if err := checkNamespace(namespace); err != nil && namespace != metav1.NamespaceAll {
+		return Listing{}, err
 	}
 	readings, _, err := c.list(ctx, namespace)
 	var l Listing
@@ -36,4 +41,32 @@ func (c *Client) List(ctx context.Context, namespace string) (Listing, error) {
 		}
 	}
 	return l, err
+}
+
+// reading is all that is kept of an object.
+type reading struct {
+	token   slinky.Token
+	err     error // if set, token has only its names
+	deleted bool
+}
+
+// list returns a namespace's Tokens, and the version to watch from.
+func (c *Client) list(ctx context.Context, namespace string) (readings []reading, version string, err error) {
+	options := metav1.ListOptions{Limit: pageSize}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := c.tokens.Namespace(namespace).List(pageCtx, options)
+		cancel()
+		if err != nil {
+			return nil, "", c.explain(err, tokenRight("list", slinky.Resource, namespace))
+		}
+		for i := range page.Items {
+			token, err := parse(&page.Items[i])
+			readings = append(readings, reading{token: token, err: err})
+		}
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			return readings, page.GetResourceVersion(), nil
+		}
+	}
 }

@@ -12,10 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-
-	"tokenwatch/internal/slinky"
 )
 
 // Errors of an eviction that surely did not happen.
@@ -48,25 +47,11 @@ func NewPodClient(config *rest.Config) (*PodClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	config = dynamic.ConfigFor(config)
-	config.UserAgent, config.QPS, config.Burst, config.Timeout = agent, qps, burst, 0
-	direct, err := rest.UnversionedRESTClientFor(config)
+	direct, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(limited(config, qps, burst)))
 	if err != nil {
 		return nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
 	}
 	return &PodClient{client, direct}, nil
-}
-
-// ReadableTokens lists the Tokens of a namespace, or of all, without those that cannot be understood.
-func (c *PodClient) ReadableTokens(ctx context.Context, namespace string) ([]slinky.Token, error) {
-	readings, _, err := c.list(ctx, namespace)
-	var tokens []slinky.Token
-	for _, r := range readings {
-		if r.err == nil {
-			tokens = append(tokens, r.token)
-		}
-	}
-	return tokens, err
 }
 
 // Pods lists the pods of one namespace that match a label selector and have not ended.
@@ -90,10 +75,17 @@ func (c *PodClient) Pods(ctx context.Context, namespace, selector string) ([]Pod
 		for i := range page.Items {
 			pods = append(pods, page.Items[i].pod())
 		}
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			return pods, nil
 		}
 	}
+}
+
+type evictionManifest struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        metav1.ObjectMeta    `json:"metadata"`
+	DeleteOptions   metav1.DeleteOptions `json:"deleteOptions"`
 }
 
 // Evict asks once for the eviction of the pod exactly as it was read. After
@@ -103,13 +95,15 @@ func (c *PodClient) Evict(ctx context.Context, pod Pod) error {
 	if pod.UID == "" || pod.ResourceVersion == "" {
 		return errors.New("refusing to evict a pod whose identity is unknown")
 	}
-	body, _ := json.Marshal(map[string]any{ // Strings always encode.
-		"apiVersion":    "policy/v1",
-		"kind":          "Eviction",
-		"metadata":      map[string]string{"namespace": pod.Namespace, "name": pod.Name},
-		"deleteOptions": map[string]any{"preconditions": map[string]string{"uid": pod.UID, "resourceVersion": pod.ResourceVersion}},
+	body, err := json.Marshal(evictionManifest{
+		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		Metadata:      metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(types.UID(pod.UID)), ResourceVersion: &pod.ResourceVersion}},
 	})
-	err := c.rest.Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+	if err != nil {
+		return err
+	}
+	err = c.rest.Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		SetHeader("Content-Type", "application/json").Body(body).MaxRetries(0).Do(ctx).Error()
 	switch {
 	case err == nil:
@@ -147,16 +141,4 @@ func (c *PodClient) Replicas(ctx context.Context, pod Pod) (int, error) {
 	}
 	replicas, _, _ := unstructured.NestedInt64(owner.Object, field...)
 	return int(replicas), nil
-}
-
-// ReadLease reads somebody else's Lease. One that does not exist is zero.
-func (c *PodClient) ReadLease(ctx context.Context, namespace, name string) (LeaseRecord, error) {
-	object, err := c.dynamic.Resource(leaseResource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return LeaseRecord{}, nil
-	case err != nil:
-		return LeaseRecord{}, c.explainAny(err, Right{Verb: "get", Group: leaseResource.Group, Resource: leaseResource.Resource, Namespace: namespace, Name: name})
-	}
-	return leaseRecord(object), nil
 }

@@ -65,7 +65,7 @@ func TestAnEvictionIsAskedOnceAndOnlyForThePodThatWasRead(t *testing.T) {
 		var requests atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			if r.URL.Path != "/api/v1/namespaces/slurm/pods/web/eviction" || !strings.Contains(string(body), `"preconditions":{"resourceVersion":"7","uid":"u"}`) {
+			if r.URL.Path != "/api/v1/namespaces/slurm/pods/web/eviction" || !strings.Contains(string(body), `"preconditions":{"uid":"u","resourceVersion":"7"}`) {
 				t.Errorf("got %s %s", r.URL, body)
 			}
 			requests.Add(1)

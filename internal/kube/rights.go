@@ -39,17 +39,31 @@ func (d Denied) Error() string {
 		d.Verb, d.Resource, role, group, d.Resource, names, d.Verb)
 }
 
+type reviewManifest struct {
+	metav1.TypeMeta `json:",inline"`
+	Spec            struct {
+		ResourceAttributes resourceAttributes `json:"resourceAttributes"`
+	} `json:"spec"`
+}
+
+type resourceAttributes struct {
+	Verb        string `json:"verb"`
+	Group       string `json:"group"`
+	Resource    string `json:"resource"`
+	Subresource string `json:"subresource"`
+	Namespace   string `json:"namespace"`
+	Name        string `json:"name"`
+}
+
 // Check asks the API server whether we hold a right, and returns [Denied] if
 // not. Any account may ask, and nothing is stored.
 func (c *Client) Check(ctx context.Context, r Right) error {
 	resource, subresource, _ := strings.Cut(r.Resource, "/")
-	review, err := c.dynamic.Resource(accessReviews).Create(ctx, &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": accessReviews.GroupVersion().String(),
-		"kind":       "SelfSubjectAccessReview",
-		"spec": map[string]any{"resourceAttributes": map[string]any{
-			"verb": r.Verb, "group": r.Group, "resource": resource, "subresource": subresource, "namespace": r.Namespace, "name": r.Name,
-		}},
-	}}, metav1.CreateOptions{})
+	manifest := reviewManifest{TypeMeta: metav1.TypeMeta{APIVersion: accessReviews.GroupVersion().String(), Kind: "SelfSubjectAccessReview"}}
+	manifest.Spec.ResourceAttributes = resourceAttributes{
+		Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource, Namespace: r.Namespace, Name: r.Name,
+	}
+	review, err := create(ctx, c.dynamic.Resource(accessReviews), &manifest)
 	if err != nil {
 		return c.explainAny(err, Right{Verb: "create", Group: accessReviews.Group, Resource: accessReviews.Resource})
 	}

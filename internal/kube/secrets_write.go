@@ -3,13 +3,11 @@ package kube
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"tokenwatch/internal/slinky"
@@ -18,20 +16,26 @@ import (
 // ErrSecretChanged means that a Secret was written, made or deleted after it was read.
 var ErrSecretChanged = errors.New("the Secret changed after it was read")
 
+// secretData holds plain bytes, since a [Hidden] would be sent as "[hidden]".
+type secretData map[string][]byte
+
+type secretManifest struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        metav1.ObjectMeta `json:"metadata"`
+	Type            string            `json:"type"`
+	Data            secretData        `json:"data"`
+}
+
+var secretType = metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}
+
 // SetSecret replaces the entry that was read, and touches nothing else. The
 // error may be [ErrSecretChanged] or [Denied].
 func (c *Client) SetSecret(ctx context.Context, read Secret, value Hidden) error {
 	if read.ResourceVersion == "" {
 		return errors.New("refusing to write a Secret whose version is unknown")
 	}
-	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]string{"resourceVersion": read.ResourceVersion},
-		"data":     map[string][]byte{read.Key: value},
-	})
-	if err != nil {
-		return err
-	}
-	_, err = c.dynamic.Resource(secrets).Namespace(read.Namespace).Patch(ctx, read.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: agent})
+	patch := mergePatch{Metadata: metav1.ObjectMeta{ResourceVersion: read.ResourceVersion}, Data: secretData{read.Key: value}}
+	err := patch.send(ctx, c.dynamic.Resource(secrets).Namespace(read.Namespace), read.Name)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return ErrSecretChanged
 	}
@@ -42,23 +46,22 @@ func (c *Client) SetSecret(ctx context.Context, read Secret, value Hidden) error
 // of its key, if that is in the same namespace. The error may be
 // [ErrSecretChanged] or [Denied].
 func (c *Client) CreateSecret(ctx context.Context, ref slinky.SecretRef, value Hidden, key Secret) error {
-	create := func(blockOwner bool) error {
-		object := &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "v1", "kind": "Secret", "type": "Opaque",
-			"metadata": map[string]any{"namespace": ref.Namespace, "name": ref.Name},
-			"data":     map[string]any{ref.Key: base64.StdEncoding.EncodeToString(value)},
-		}}
-		if key.Namespace == ref.Namespace {
-			object.SetOwnerReferences([]metav1.OwnerReference{{
-				APIVersion: "v1", Kind: "Secret", Name: key.Name, UID: types.UID(key.UID), Controller: new(true), BlockOwnerDeletion: &blockOwner,
-			}})
-		}
-		_, err := c.dynamic.Resource(secrets).Namespace(ref.Namespace).Create(ctx, object, metav1.CreateOptions{FieldManager: agent})
-		return err
+	manifest := secretManifest{
+		TypeMeta: secretType, Metadata: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name},
+		Type: "Opaque", Data: secretData{ref.Key: value},
 	}
-	err := create(true)
+	blockOwner := true
+	if key.Namespace == ref.Namespace {
+		manifest.Metadata.OwnerReferences = []metav1.OwnerReference{{
+			APIVersion: secretType.APIVersion, Kind: secretType.Kind, Name: key.Name, UID: types.UID(key.UID),
+			Controller: new(true), BlockOwnerDeletion: &blockOwner,
+		}}
+	}
+	in := c.dynamic.Resource(secrets).Namespace(ref.Namespace)
+	_, err := create(ctx, in, &manifest)
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "blockOwnerDeletion") {
-		err = create(false) // some clusters ask for a right on the owner, which is not worth holding
+		blockOwner = false // some clusters ask for a right on the owner, which is not worth holding
+		_, err = create(ctx, in, &manifest)
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return ErrSecretChanged

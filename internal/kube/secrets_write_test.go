@@ -51,3 +51,19 @@ func TestSecretWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretIsMadeEvenIfItMayNotBlockItsOwner(t *testing.T) {
+	ref := slinky.SecretRef{Namespace: "slurm", Name: "api", Key: "JWT"}
+	var sent []byte
+	client := clientFor(t, func(r *http.Request) (*http.Response, error) {
+		sent, _ = io.ReadAll(r.Body)
+		if strings.Contains(string(sent), `"blockOwnerDeletion":true`) {
+			return answer(403, status(403, "cannot set blockOwnerDeletion", "api"))(r)
+		}
+		return answer(201, string(sent))(r)
+	})
+	err := client.CreateSecret(t.Context(), ref, Hidden("a.b.c"), Secret{SecretRef: slinky.SecretRef{Namespace: "slurm", Name: "key"}})
+	if err != nil || !strings.Contains(string(sent), `"blockOwnerDeletion":false`) {
+		t.Errorf("sent %s, and got %v", sent, err)
+	}
+}

@@ -24,40 +24,10 @@ const (
 	drift = 50 * time.Millisecond
 	// silence is how long a watch may say nothing before we give it up.
 	silence = round + 4*time.Second
-
-	pageSize    = 500
-	pageTimeout = 10 * time.Second
 )
 
 // errTooOld is routine: the server no longer has the changes since our version.
 var errTooOld = errors.New("the watch's version is too old")
-
-// reading is all that is kept of an object.
-type reading struct {
-	token   slinky.Token
-	err     error // if set, token has only its names
-	deleted bool
-}
-
-// list returns a namespace's Tokens, and the version to watch from.
-func (c *Client) list(ctx context.Context, namespace string) (readings []reading, version string, err error) {
-	options := metav1.ListOptions{Limit: pageSize}
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := c.tokens.Namespace(namespace).List(pageCtx, options)
-		cancel()
-		if err != nil {
-			return nil, "", c.explain(err, tokenRight("list", slinky.Resource, namespace))
-		}
-		for i := range page.Items {
-			token, err := parse(&page.Items[i])
-			readings = append(readings, reading{token: token, err: err})
-		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return readings, page.GetResourceVersion(), nil
-		}
-	}
-}
 
 // watchRound reports the changes after version for one round, and returns the
 // version to go on from. Without an error, nothing in the round was missed.

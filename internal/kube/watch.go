@@ -13,7 +13,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"tokenwatch/internal/wait"
@@ -74,8 +73,8 @@ type scope struct {
 // NewWatch returns a watch. It does not contact the server.
 func NewWatch(opts WatchOptions) (*Watch, error) {
 	for _, namespace := range opts.Namespaces {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return nil, fmt.Errorf("%q is not a valid name for a namespace", namespace)
+		if err := checkNamespace(namespace); err != nil {
+			return nil, err
 		}
 	}
 	client, err := NewClient(opts.Config)
@@ -86,10 +85,7 @@ func NewWatch(opts WatchOptions) (*Watch, error) {
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
-	log := opts.Logger
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
+	log := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	w := &Watch{client: client, log: log}
 	for _, namespace := range namespaces {
 		w.scopes = append(w.scopes, &scope{namespace: namespace, known: newInventory(opts.Cluster, log)})
@@ -136,25 +132,26 @@ func (w *Watch) keepWatching(ctx context.Context, s *scope, deliver func(Update)
 func (w *Watch) Status() (current time.Time, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var counted, all []time.Time
+	var working, failing []time.Time
 	var problems []string
 	for _, s := range w.scopes {
-		if all = append(all, s.current); s.err == nil {
-			counted = append(counted, s.current)
-		}
-		if s.err == nil || slices.Contains(problems, s.err.Error()) {
+		if s.err == nil {
+			working = append(working, s.current)
 			continue
 		}
-		if problems = append(problems, s.err.Error()); err == nil {
+		failing = append(failing, s.current)
+		switch {
+		case err == nil:
 			err = s.err
-		} else {
+		case !slices.Contains(problems, s.err.Error()):
 			err = fmt.Errorf("%w; %w", err, s.err)
 		}
+		problems = append(problems, s.err.Error())
 	}
-	if len(counted) == 0 {
-		return slices.MaxFunc(all, time.Time.Compare), err
+	if len(working) == 0 {
+		return slices.MaxFunc(failing, time.Time.Compare), err
 	}
-	return slices.MinFunc(counted, time.Time.Compare), err
+	return slices.MinFunc(working, time.Time.Compare), err
 }
 
 // Namespaces returns the time of [Watch.Status] for each namespace on its own,
