@@ -25,14 +25,14 @@ func Find(input []byte) ([]byte, error) {
 	// A JWT is ASCII, so this is all it takes to read the UTF-16 that PowerShell writes.
 	input = bytes.ReplaceAll(input, []byte{0}, nil)
 	var m manifest
-	if yaml.Unmarshal(input, &m) == nil && (m.Kind == "Secret" || len(m.Items) > 0 && m.Items[0].Kind == "Secret") {
-		if input = m.entries(); len(candidates(input))+len(candidates(lineBreak().ReplaceAll(input, nil))) == 0 {
-			return nil, fmt.Errorf("%w: no entry of the Secret holds one", ErrMalformed)
-		}
+	isSecret := yaml.Unmarshal(input, &m) == nil && m.isSecret()
+	if isSecret {
+		input = m.entries()
 	}
 	found := candidates(input)
-	if !slices.ContainsFunc(found, whole) {
-		if joined := candidates(lineBreak().ReplaceAll(input, nil)); len(found) == 0 || slices.ContainsFunc(joined, whole) {
+	if !slices.ContainsFunc(found, whole) { // it may be wrapped over lines
+		joined := candidates(lineBreak().ReplaceAll(input, nil))
+		if len(found) == 0 || slices.ContainsFunc(joined, whole) {
 			found = joined
 		}
 	}
@@ -40,6 +40,9 @@ func Find(input []byte) ([]byte, error) {
 	case 1:
 		return found[0], nil
 	case 0:
+		if isSecret {
+			return nil, fmt.Errorf("%w: no entry of the Secret holds one", ErrMalformed)
+		}
 		if _, err := Decode(input); err != nil {
 			return nil, err
 		}
@@ -55,6 +58,10 @@ type manifest struct {
 	Data       map[string]string `json:"data"`
 	StringData map[string]string `json:"stringData"`
 	Items      []manifest        `json:"items"`
+}
+
+func (m *manifest) isSecret() bool {
+	return m.Kind == "Secret" || len(m.Items) > 0 && m.Items[0].Kind == "Secret"
 }
 
 func (m *manifest) entries() (text []byte) {
@@ -91,30 +98,4 @@ func whole(raw []byte) bool {
 	method, hmac := jwt.GetSigningMethod(c.Algorithm).(*jwt.SigningMethodHMAC)
 	signature := raw[bytes.LastIndexByte(raw, '.')+1:]
 	return !hmac || len(signature) == base64.RawURLEncoding.EncodedLen(method.Hash.Size())
-}
-
-// Hint says what slip may explain that key did not sign raw; "" if it sees none.
-func Hint(raw, key []byte) string {
-	if !whole(trim(raw)) {
-		return "The signature has the wrong length, so the JWT was cut short or changed when it was copied."
-	}
-	bare := bytes.TrimRight(key, "\r\n")
-	decoded, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(key))
-	if err != nil {
-		decoded = nil
-	}
-	for _, slip := range []struct {
-		key  []byte
-		hint string
-	}{
-		{bare, "The key signed it without its trailing newline. Slurm and the operator use every byte of a key."},
-		{slices.Concat(bare, []byte("\n")), "The key signed it with a trailing newline, which this copy lacks or has changed."},
-		{decoded, "The key file is in base64, and signed it once decoded: pass it through base64 -d."},
-		{base64.StdEncoding.AppendEncode(nil, key), "The base64 of the key signed it: the signer's key was encoded once too often, or this copy decoded once too often."},
-	} {
-		if _, err := Verify(raw, slip.key); err == nil && len(slip.key) > 0 {
-			return slip.hint
-		}
-	}
-	return ""
 }

@@ -4,6 +4,7 @@ package jwts
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -59,11 +60,7 @@ func Decode(raw []byte) (Claims, error) {
 	}
 	c := Claims{Issuer: wire.Issuer, IssuedAt: timeOf(wire.IssuedAt), NotBefore: timeOf(wire.NotBefore), Expires: timeOf(wire.ExpiresAt)}
 	c.Algorithm, _ = token.Header["alg"].(string)
-	for _, user := range []string{wire.Subject, wire.Username, wire.Sun} {
-		if user != "" {
-			c.User = user
-		}
-	}
+	c.User = cmp.Or(wire.Sun, wire.Username, wire.Subject)
 	return c, nil
 }
 

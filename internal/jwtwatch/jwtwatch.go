@@ -121,7 +121,9 @@ func (w *Watch) fetchInTime(ctx context.Context) ([]byte, error) {
 	}
 	select {
 	case f := <-w.running:
-		if w.running = nil; f.err == nil || ctx.Err() == nil && !errors.Is(f.err, context.DeadlineExceeded) {
+		w.running = nil
+		timedOut := f.err != nil && (ctx.Err() != nil || errors.Is(f.err, context.DeadlineExceeded))
+		if !timedOut {
 			return f.raw, f.err
 		}
 	case <-ctx.Done():

@@ -104,7 +104,7 @@ func parseSecret(address string) (slinky.SecretRef, error) {
 		key = slinky.JWTEntry
 	}
 	namespace, name, _ := strings.Cut(object, "/")
-	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name))+len(validation.IsConfigMapKey(key)) > 0 {
+	if !kube.IsNamespace(namespace) || !kube.IsName(name) || len(validation.IsConfigMapKey(key)) > 0 {
 		return slinky.SecretRef{}, fmt.Errorf("%.200q is not NAMESPACE/NAME or NAMESPACE/NAME:KEY, such as slurm/exporter-jwt:%s", address, slinky.JWTEntry)
 	}
 	return slinky.SecretRef{Namespace: namespace, Name: name, Key: key}, nil

@@ -90,7 +90,8 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) {
 				pause = leaseDuration
 			}
 		case ctx.Err() == nil:
-			if e.publish(false, err); err != nil {
+			e.publish(false, err)
+			if err != nil {
 				pause = retryPeriod
 			}
 		}

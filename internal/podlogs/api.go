@@ -45,9 +45,6 @@ func newAPI(config *rest.Config) (*api, error) {
 	return &api{client: client, base: base}, nil
 }
 
-// right is a request as RBAC sees it. An empty namespace means all.
-type right struct{ verb, resource, namespace string }
-
 // log opens a container's log: the running one's to follow, or the previous one's.
 func (a *api) log(ctx context.Context, c container, since time.Time, previous bool) (io.ReadCloser, error) {
 	query := url.Values{"container": {c.name}, "timestamps": {"true"}, "sinceTime": {since.UTC().Format(time.RFC3339)}}
@@ -56,14 +53,14 @@ func (a *api) log(ctx context.Context, c container, since time.Time, previous bo
 	} else {
 		query.Set("follow", "true")
 	}
-	return a.get(ctx, right{"get", "pods/log", c.namespace}, query, "pods", c.pod, "log")
+	return a.get(ctx, kube.Right{Verb: "get", Resource: "pods/log", Namespace: c.namespace}, query, "pods", c.pod, "log")
 }
 
 // get bounds the wait for an answer to begin. The rest is up to ctx.
-func (a *api) get(ctx context.Context, r right, query url.Values, path ...string) (io.ReadCloser, error) {
+func (a *api) get(ctx context.Context, r kube.Right, query url.Values, path ...string) (io.ReadCloser, error) {
 	u := a.base.JoinPath("api", "v1")
-	if r.namespace != "" {
-		u = u.JoinPath("namespaces", r.namespace)
+	if r.Namespace != "" {
+		u = u.JoinPath("namespaces", r.Namespace)
 	}
 	u = u.JoinPath(path...)
 	u.RawQuery = query.Encode()
@@ -102,7 +99,7 @@ func (b body) Close() error {
 }
 
 // explain turns a refusal into its cause, and the cure where there is one.
-func (a *api) explain(response *http.Response, r right) error {
+func (a *api) explain(response *http.Response, r kube.Right) error {
 	data, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // The status will do without it.
 	var status struct {
 		Message string `json:"message"`
@@ -115,13 +112,13 @@ func (a *api) explain(response *http.Response, r right) error {
 	case code == http.StatusUnauthorized:
 		return fmt.Errorf("the API server at %s refused our credentials: renew those in the kubeconfig or service account", a.base.Host)
 	case code == http.StatusForbidden:
-		denied := kube.Denied{Right: kube.Right{Verb: r.verb, Resource: r.resource, Namespace: r.namespace}}
-		if r.namespace == "" {
+		denied := kube.Denied{Right: r}
+		if r.Namespace == "" {
 			return fmt.Errorf("%w, or give --pod-namespace (%.300s)", denied, message)
 		}
 		return fmt.Errorf("%w (%.300s)", denied, message)
-	case r.verb == "get" && (code == http.StatusNotFound || code == http.StatusBadRequest || code == http.StatusNoContent):
+	case r.Verb == "get" && (code == http.StatusNotFound || code == http.StatusBadRequest || code == http.StatusNoContent):
 		return errNoLog
 	}
-	return fmt.Errorf("the API server at %s failed to %s %s with status %d: %.300q", a.base.Host, r.verb, r.resource, response.StatusCode, message)
+	return fmt.Errorf("the API server at %s failed to %s %s with status %d: %.300q", a.base.Host, r.Verb, r.Resource, response.StatusCode, message)
 }

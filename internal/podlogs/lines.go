@@ -19,6 +19,7 @@ type cursor struct {
 }
 
 type line struct {
+	// order is the stamp, raised as needed to tell apart the lines that share one.
 	at, order int64
 	text      string
 	cut       bool
@@ -48,7 +49,8 @@ func (s *scan) read(log io.Reader, emit func(line) bool) error {
 			return err // Half a line is left for the next pass.
 		}
 		if l, fresh := s.take(text); fresh {
-			if l.cut = cut; !emit(l) {
+			l.cut = cut
+			if !emit(l) {
 				return nil
 			}
 		}
@@ -82,7 +84,8 @@ func (s *scan) take(raw string) (l line, fresh bool) {
 		s.past = s.met == s.cursor.Count
 		return l, false
 	}
-	switch s.past = true; {
+	s.past = true
+	switch {
 	case l.at > s.cursor.At:
 		s.cursor = cursor{l.at, 1}
 	case l.at == s.cursor.At:

@@ -20,15 +20,15 @@ import (
 	"tokenwatch/internal/text"
 )
 
-// DefaultSelector matches Slinky's operator, slurmctld and slurmrestd.
-const DefaultSelector = "app.kubernetes.io/name in (slurm-operator,slurmctld,slurmrestd)"
+// defaultSelector matches Slinky's operator, slurmctld and slurmrestd.
+const defaultSelector = "app.kubernetes.io/name in (slurm-operator,slurmctld,slurmrestd)"
 
 const name = "pod-logs"
 
 // Options configure [New]. Only Config is required.
 type Options struct {
 	Config *rest.Config
-	// Selectors are label selectors, of which a pod must match one; [DefaultSelector] by default.
+	// Selectors are label selectors, of which a pod must match one; Slinky's pods by default.
 	Selectors []string
 	// Namespaces are where to look; everywhere by default.
 	Namespaces []string
@@ -62,7 +62,7 @@ func New(opts Options) (*Source, error) {
 		}
 	}
 	if len(opts.Selectors) == 0 {
-		opts.Selectors = []string{DefaultSelector}
+		opts.Selectors = []string{defaultSelector}
 	}
 	if len(opts.Namespaces) == 0 {
 		opts.Namespaces = []string{""}

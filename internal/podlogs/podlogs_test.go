@@ -124,7 +124,7 @@ func TestTroubleNamesItsCure(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFollower(t, Options{})
-			f.expect(t, outcome{problem: "no running pod matches " + DefaultSelector})
+			f.expect(t, outcome{problem: "no running pod matches " + defaultSelector})
 			f.do(func() { f.refuse = map[string]int{c.suffix: c.status} })
 			f.create("op", "slurm-operator")
 			f.expect(t, outcome{problem: c.want})

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"tokenwatch/internal/kube"
 	"tokenwatch/internal/wait"
 )
 
@@ -49,7 +50,8 @@ func (p *pod) containers() []container {
 	var all, slinky []container
 	for _, spec := range p.Spec.Containers {
 		c := container{p.Metadata.Namespace, p.Metadata.Name, spec.Name}
-		if all = append(all, c); slices.Contains([]string{"slurm-operator", "slurmctld", "slurmrestd"}, c.name) {
+		all = append(all, c)
+		if slices.Contains([]string{"slurm-operator", "slurmctld", "slurmrestd"}, c.name) {
 			slinky = append(slinky, c)
 		}
 	}
@@ -102,7 +104,7 @@ func (a *api) pods(ctx context.Context, namespace, selector string) ([]pod, erro
 	ctx, cancel := context.WithTimeout(ctx, 2*answerTimeout)
 	defer cancel()
 	// Version 0 is served from the API server's cache, and never reaches etcd.
-	answer, err := a.get(ctx, right{"list", "pods", namespace}, url.Values{"labelSelector": {selector}, "resourceVersion": {"0"}}, "pods")
+	answer, err := a.get(ctx, kube.ListPods(namespace), url.Values{"labelSelector": {selector}, "resourceVersion": {"0"}}, "pods")
 	if err != nil {
 		return nil, err
 	}

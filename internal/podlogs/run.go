@@ -3,7 +3,6 @@ package podlogs
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -149,10 +148,12 @@ func (b *batcher) progress() (caughtUp time.Time, err error) {
 			continue
 		}
 		running++
-		if err = cmp.Or(err, st.err); st.err != nil && time.Since(st.failed) > patience {
+		err = cmp.Or(err, st.err)
+		if st.err != nil && time.Since(st.failed) > patience {
 			continue
 		}
-		if readable++; st.through.Before(caughtUp) {
+		readable++
+		if st.through.Before(caughtUp) {
 			caughtUp = st.through
 		}
 	}
@@ -171,34 +172,4 @@ func (b *batcher) sorted() []container {
 	return slices.SortedFunc(maps.Keys(b.containers), func(a, b container) int {
 		return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.pod, b.pod), strings.Compare(a.name, b.name))
 	})
-}
-
-// place is what is stored about a container.
-type place struct {
-	Namespace string `json:"namespace"`
-	Pod       string `json:"pod"`
-	Container string `json:"container"`
-	cursor
-	Through time.Time `json:"through,omitzero"`
-}
-
-func (b *batcher) position() []byte {
-	places := []place{}
-	for _, c := range b.sorted() {
-		st := b.containers[c]
-		places = append(places, place{c.namespace, c.pod, c.name, st.cursor, st.through})
-	}
-	position, _ := json.Marshal(places) // Strings, numbers and times of the present always encode.
-	return position
-}
-
-func (b *batcher) restore(position []byte) {
-	var places []place
-	if position != nil && json.Unmarshal(position, &places) != nil {
-		b.opts.Logger.Warn("the stored position is damaged; reading from the start")
-		return
-	}
-	for _, p := range places {
-		b.containers[container{p.Namespace, p.Pod, p.Container}] = &state{cursor: p.cursor, through: p.Through, blind: p.Through, listed: true}
-	}
 }

@@ -31,8 +31,9 @@ type state struct {
 	passes  int
 	// opened is when the stream was opened; zero while there is none.
 	opened time.Time
-	live   bool
-	quiet  int
+	// live means that the stream's old lines have ended, and quiet counts the rounds since its last line.
+	live  bool
+	quiet int
 
 	err    error
 	failed time.Time
@@ -58,9 +59,11 @@ func (st *state) gap(until time.Time) []model.Span {
 
 func (st *state) end(n news, now time.Time) {
 	st.reading, st.next, st.opened, st.live = false, now.Add(reopenAfter), time.Time{}, false
-	switch st.passes++; {
+	st.passes++
+	switch {
 	case n.err == nil:
-		if st.through, st.err = now, nil; n.joined {
+		st.through, st.err = now, nil
+		if n.joined {
 			st.blind = time.Time{}
 		}
 	case errors.Is(n.err, errRenew):
@@ -69,7 +72,8 @@ func (st *state) end(n news, now time.Time) {
 		if st.err == nil {
 			st.failed = now
 		}
-		if st.err = n.err; st.blind.IsZero() {
+		st.err = n.err
+		if st.blind.IsZero() {
 			st.blind = st.through
 		}
 	}
@@ -81,7 +85,8 @@ func (st *state) round(now time.Time) {
 		return
 	}
 	st.quiet++
-	if st.live = st.live || st.quiet > quietRounds || now.Sub(st.opened) >= backlogLasts; st.live {
+	st.live = st.live || st.quiet > quietRounds || now.Sub(st.opened) >= backlogLasts
+	if st.live {
 		st.through, st.err, st.blind = now, nil, time.Time{}
 	}
 }

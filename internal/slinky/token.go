@@ -20,8 +20,8 @@ const (
 	Kind     = "Token"
 )
 
-// DefaultLifetime is what the operator applies in code when spec.lifetime is absent.
-const DefaultLifetime = 15 * time.Minute
+// defaultLifetime is what the operator applies in code when spec.lifetime is absent.
+const defaultLifetime = 15 * time.Minute
 
 // ErrNotToken is returned for an object of any other kind.
 var ErrNotToken = errors.New("not a Slinky Token")
@@ -105,18 +105,16 @@ func Parse(data []byte) (Token, error) {
 		ResourceVersion: m.Metadata.ResourceVersion,
 		Token: model.Token{
 			UID:      m.Metadata.UID,
-			Lifetime: DefaultLifetime,
+			Lifetime: defaultLifetime,
 			Refresh:  m.Spec.Refresh == nil || *m.Spec.Refresh,
 			IssuedAt: m.Status.IssuedAt.UTC(),
 			Created:  m.Metadata.CreationTimestamp.UTC(),
 			Deleting: m.Metadata.DeletionTimestamp != nil,
 		},
+		Minting: m.minting(),
 	}
-	t.Minting = m.minting()
 	if reason := m.Metadata.Annotations.Paused; reason != nil {
-		if t.Paused = *reason; t.Paused == "" {
-			t.Paused = "no reason given"
-		}
+		t.Paused = cmp.Or(*reason, "no reason given")
 	}
 	if m.Spec.Lifetime != "" {
 		lifetime, err := time.ParseDuration(m.Spec.Lifetime)

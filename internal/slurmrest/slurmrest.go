@@ -19,8 +19,8 @@ import (
 	"time"
 )
 
-// Timeout bounds one check. A slurmrestd takes 10 s to give up on its slurmctld.
-const Timeout = 15 * time.Second
+// checkTimeout outlasts the 10 s that a slurmrestd takes to give up on its slurmctld.
+const checkTimeout = 15 * time.Second
 
 const maxReply = 8 << 20
 
@@ -68,7 +68,7 @@ func (c *Client) Check(ctx context.Context, user string, jwt []byte) error {
 	if token == "" || strings.ContainsFunc(token+user, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 		return errors.New("the JWT is empty, or it or its user's name does not fit in a header")
 	}
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	// An upgrade may drop the version that answered last, so the others follow it.
 	last := c.served.Load()
