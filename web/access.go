@@ -22,7 +22,9 @@ const (
 // loginAssets are the only assets that need no credentials.
 var loginAssets = []string{"/assets/login.css", "/assets/icon.svg"}
 
-// OIDC configures the login through an OpenID Connect provider.
+// OIDC configures the login through an OpenID Connect provider. Issuer, ClientID and ClientSecret
+// name the client there; Scopes and Transport are optional. GroupsClaim lists a person's groups:
+// those in Viewers may look, those in Repairers may nudge too, and nobody else is let in.
 type OIDC = auth.OIDCConfig
 
 // gate holds what access control derives from the options.
@@ -130,16 +132,15 @@ func (s *server) tokenFailure(c *gin.Context, err error, wrong string) (int, err
 // authorize keeps viewers from every route that is not known to change nothing.
 func (s *server) authorize(c *gin.Context) {
 	route := c.FullPath()
-	if person(c).MayRepair || reads(c.Request) || route == "" || route == "/logout" || takesPaste(route) {
+	harmless := route == "" || route == "/logout" || takesPaste(route) // "" is no route
+	if harmless || reads(c.Request) || person(c).MayRepair {
 		return
 	}
 	s.fail(c, http.StatusForbidden, errors.New("you may view but not repair: that takes a group named by --oidc-repairer-group"))
 }
 
 // takesPaste reports whether a route analyses a log, which is neither stored nor acted on.
-func takesPaste(route string) bool {
-	return route == "/api/v1/analyze" || route == "/paste" || strings.HasPrefix(route, "/paste/")
-}
+func takesPaste(route string) bool { return route == "/api/v1/analyze" || route == "/paste" }
 
 func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
@@ -148,20 +149,7 @@ func wantsPage(r *http.Request) bool {
 	return strings.Contains(r.Header.Get("Accept"), "text/html") && !strings.HasPrefix(r.URL.Path, "/api/") && r.URL.Path != pushRoute
 }
 
-// who returns the name that the audit trail records for a request's sender, and whether they may repair.
-func who(c *gin.Context) (name string, mayRepair bool) {
-	p := person(c)
-	return p.Name, p.MayRepair
-}
-
-// signedIn returns the name of the person whose browser has a session, or "".
-func signedIn(c *gin.Context) string {
-	if p := person(c); p.Session {
-		return p.Name
-	}
-	return ""
-}
-
+// person returns the sender, as authenticate found them.
 func person(c *gin.Context) auth.Person {
 	value, _ := c.Get(personKey)
 	p, _ := value.(auth.Person)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tokenwatch/internal/view"
@@ -39,6 +38,7 @@ type board struct {
 	asked   model.Span
 	query   url.Values
 	stories map[model.Subject]*view.Story
+	// anchors names the sections of a finished report.
 	anchors map[*view.Story]string
 }
 
@@ -50,9 +50,6 @@ func newBoard(d *view.Digest, asked model.Span, query url.Values) *board {
 	}
 	for _, s := range d.Stories {
 		b.stories[s.Subject] = s
-		if !d.Live() && s.Troubled() && len(b.anchors) < maxDetails {
-			b.anchors[s] = "object-" + strconv.Itoa(len(b.anchors)+1)
-		}
 	}
 	return b
 }
@@ -101,22 +98,11 @@ func (b *board) Recent() capped[card] {
 	var findings []*model.Finding
 	for i := range b.Findings {
 		f := &b.Findings[i]
-		if s := b.stories[f.Subject]; b.anchors[s] == "" && b.matches(f.Subject) && (b.state == "" || s != nil && s.State == b.state) {
+		if s := b.stories[f.Subject]; b.anchors[s] == "" && b.matches(f.Subject) && b.inState(s) {
 			findings = append(findings, f)
 		}
 	}
-	return take(newestFirst(findings), maxFindings, b.currentCard)
-}
-
-// currentCard is a finding's card, without the command once there is nothing left to cure.
-func (b *board) currentCard(f *model.Finding) card {
-	shown := *f
-	if s := b.stories[f.Subject]; s != nil {
-		shown.Command = s.Command(f)
-	} else if !f.End.IsZero() {
-		shown.Command = ""
-	}
-	return b.card(&shown)
+	return take(newestFirst(findings), maxFindings, b.card)
 }
 
 func newestFirst(findings []*model.Finding) []*model.Finding {

@@ -13,15 +13,15 @@ import (
 
 // Grafana says where an incident's logs can be explored.
 type Grafana struct {
-	// URL is Grafana's root, with any sub-path and orgId.
+	// URL is Grafana's root, with any sub-path and orgId. It is required.
 	URL *url.URL
 	// Datasource is the uid of the Loki data source; "" leaves the choice to Grafana.
 	Datasource string
-	// Selectors are the LogQL stream selectors of the logs.
+	// Selectors are the LogQL stream selectors of the logs. Each becomes one query.
 	Selectors []string
 }
 
-// ParseGrafanaURL checks an address for [Grafana.URL].
+// ParseGrafanaURL reads an address for [Grafana.URL]. It must be http or https, and hold no credentials.
 func ParseGrafanaURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	switch {

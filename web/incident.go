@@ -25,10 +25,11 @@ type incident struct {
 	Explore string
 }
 
-// step is a moment of an incident. Level is a class, and At is zero if there is no time to tell.
+// step is a moment of an incident. At is zero if there is no time to tell.
 type step struct {
-	Level, Name, Text string
-	At                model.Time
+	Level      view.Level
+	Name, Text string
+	At         model.Time
 }
 
 // headline says in a few words what a finding did to its object.
@@ -49,29 +50,25 @@ func headline(s *view.Story, f *model.Finding) string {
 	return name
 }
 
-func startName(f *model.Finding) string {
-	return cmp.Or(map[model.Kind]string{
-		model.KindStalledRefresh: "Stalled", model.KindOverdueReconcile: "Overdue", model.KindTokenExpired: "Expired",
-		model.KindErrorLoop: "Failing", model.KindAuthFailure: "Refused", model.KindOperatorDown: "Operator down",
-		model.KindAPIServerDegraded: "API server slow", model.KindSourceBlind: "Source blind", model.KindStaleConsumer: "Stale consumer",
-	}[f.Kind], string(f.Kind))
+var startNames = map[model.Kind]string{
+	model.KindStalledRefresh: "Stalled", model.KindOverdueReconcile: "Overdue", model.KindTokenExpired: "Expired",
+	model.KindErrorLoop: "Failing", model.KindAuthFailure: "Refused", model.KindOperatorDown: "Operator down",
+	model.KindAPIServerDegraded: "API server slow", model.KindSourceBlind: "Source blind", model.KindStaleConsumer: "Stale consumer",
 }
 
+func startName(f *model.Finding) string { return cmp.Or(startNames[f.Kind], string(f.Kind)) }
+
 // tell puts f in the order of time, and ends with how it stands.
+// The end comes last, even if the repair behind it was recorded a moment later.
 func tell(d *view.Digest, s *view.Story, f *model.Finding) []step {
-	related := func(findings []*model.Finding, prefix string) []step {
-		return lastSteps(take(findings, len(findings), func(o *model.Finding) step {
-			return step{string(o.Severity), startName(o), prefix + o.Summary, o.Start}
-		}).Items)
-	}
-	all := append(related(d.Causes(f), "The likely cause. "), step{"warning", startName(f), f.Summary, f.Start})
+	all := append(relatedSteps(d.Causes(f), "The likely cause. "), step{view.Warning, startName(f), f.Summary, f.Start})
 	span, lapsed := s.Lapse(f)
 	if f.Kind == model.KindTokenExpired {
-		all[len(all)-1].Level = "critical"
+		all[len(all)-1].Level = view.Critical
 	} else if lapsed {
-		all = append(all, step{"critical", "Expired", "The " + s.Credential() + " ran out" + expiryBasis(f) + ".", span.From})
+		all = append(all, step{view.Critical, "Expired", "The " + s.Credential() + " ran out" + expiryBasis(f) + ".", span.From})
 	}
-	for _, effect := range related(d.Effects(f), "") {
+	for _, effect := range relatedSteps(d.Effects(f), "") {
 		// Several Tokens can share a burst of refusals. Its start is then no moment of this story.
 		if lapsed && effect.At.Before(span.From.Time) {
 			effect.At = model.Time{}
@@ -84,29 +81,41 @@ func tell(d *view.Digest, s *view.Story, f *model.Finding) []step {
 			repairs = append(repairs, repairStep(a))
 		}
 	}
-	all = append(all, lastSteps(repairs)...)
-	if !f.End.IsZero() {
-		end := step{"ok", "Recovered", "", f.End}
-		if s.State == model.StatePaused || slices.ContainsFunc(s.Findings, func(o *model.Finding) bool { return o != f && holdsAt(o, f.End) }) {
-			end.Level, end.Name = "unknown", "Ended"
-		}
-		if !f.Start.IsZero() {
-			end.Text = text.Duration(f.End.Sub(f.Start.Time)) + " after it began."
-		}
-		// The end comes last, even if the repair behind it was recorded a moment later.
-		return append(inTime(all), end)
+	all = inTime(append(all, lastSteps(repairs)...))
+
+	switch {
+	case !f.End.IsZero():
+		return append(all, endStep(s, f))
+	case !f.Ongoing:
+		return append(all, step{Level: view.Unknown, Name: "Over", Text: "The evidence does not show when it ended."})
+	case !lapsed && f.ExpiresAt.After(s.To.Time):
+		all = append(all, step{view.Unknown, "Expires", "Unless it is renewed, the " + s.Credential() + " runs out" + expiryBasis(f) + ".", f.ExpiresAt})
 	}
-	all = inTime(all)
-	if !f.Ongoing {
-		return append(all, step{"unknown", "Over", "The evidence does not show when it ended.", model.Time{}})
+	open := step{Level: view.Unknown, Name: "Still open"}
+	if !d.Live() {
+		open.Text = "It had not ended when the evidence did."
 	}
-	if !lapsed && f.ExpiresAt.After(s.To.Time) {
-		all = append(all, step{"unknown", "Expires", "Unless it is renewed, the " + s.Credential() + " runs out" + expiryBasis(f) + ".", f.ExpiresAt})
+	return append(all, open)
+}
+
+func relatedSteps(findings []*model.Finding, prefix string) []step {
+	var all []step
+	for _, f := range findings {
+		all = append(all, step{view.Level(f.Severity), startName(f), prefix + f.Summary, f.Start})
 	}
-	if d.Live() {
-		return append(all, step{"unknown", "Still open", "", model.Time{}})
+	return lastSteps(all)
+}
+
+// endStep is a recovery, unless the object is paused or another finding still held.
+func endStep(s *view.Story, f *model.Finding) step {
+	end := step{Level: view.OK, Name: "Recovered", At: f.End}
+	if s.State == model.StatePaused || slices.ContainsFunc(s.Findings, func(o *model.Finding) bool { return o != f && holdsAt(o, f.End) }) {
+		end.Level, end.Name = view.Unknown, "Ended"
 	}
-	return append(all, step{"unknown", "Still open", "It had not ended when the evidence did.", model.Time{}})
+	if !f.Start.IsZero() {
+		end.Text = text.Duration(f.End.Sub(f.Start.Time)) + " after it began."
+	}
+	return end
 }
 
 func holdsAt(f *model.Finding, t model.Time) bool {
@@ -132,7 +141,7 @@ func lastSteps(all []step) []step {
 	if extra < 2 {
 		return all
 	}
-	all[extra-1] = step{"unknown", text.Count(extra, "step"), "Left out here; the JSON report lists them.", all[0].At}
+	all[extra-1] = step{view.Unknown, text.Count(extra, "step"), "Left out here; the JSON report lists them.", all[0].At}
 	return all[extra-1:]
 }
 
@@ -144,14 +153,14 @@ func expiryBasis(f *model.Finding) string {
 }
 
 func repairStep(a model.Action) step {
-	s := step{Level: "unknown", Text: string(a.Step), At: a.Time}
+	s := step{Level: view.Unknown, Text: string(a.Step), At: a.Time}
 	switch a.Outcome {
 	case model.OutcomeVerified:
-		s.Level, s.Name = "info", "Repaired"
+		s.Level, s.Name = view.Info, "Repaired"
 	case model.OutcomePending:
-		s.Level, s.Name = "info", "Repairing"
+		s.Level, s.Name = view.Info, "Repairing"
 	case model.OutcomeFailed:
-		s.Level, s.Name = "critical", "Repair failed"
+		s.Level, s.Name = view.Critical, "Repair failed"
 	case model.OutcomeDryRun:
 		s.Name = "Dry run"
 	default:

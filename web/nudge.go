@@ -34,7 +34,7 @@ func (f frame) Nudge(s *view.Story) *nudgeControl {
 		return nil
 	}
 	control := &nudgeControl{s, f.Root, s.WhyNoNudge()}
-	if control.WhyNot == "" && !f.MayRepair {
+	if control.WhyNot == "" && !f.Reader.MayRepair {
 		control.WhyNot = "You may view, but not repair."
 	}
 	return control
@@ -48,14 +48,8 @@ type nudgeRequest struct {
 	Name      string  `json:"name"`
 }
 
-func (s *server) admitNudge(c *gin.Context) {
-	if _, mayRepair := who(c); !mayRepair {
-		s.fail(c, http.StatusForbidden, errors.New("you may view, but not repair"))
-	}
-	c.Request.Body = http.MaxBytesReader(c.Writer, c.Request.Body, maxNudgeBody)
-}
-
 func (s *server) formNudge(c *gin.Context) {
+	c.Request.Body = http.MaxBytesReader(c.Writer, c.Request.Body, maxNudgeBody)
 	if err := c.Request.ParseForm(); err != nil {
 		s.fail(c, http.StatusBadRequest, fmt.Errorf("reading the form: %w", err))
 		return
@@ -66,15 +60,13 @@ func (s *server) formNudge(c *gin.Context) {
 		request.Cluster = new(form.Get("cluster"))
 	}
 	if action, ok := s.nudge(c, request); ok {
-		// http.Redirect would make the address absolute, and so lose a proxy's prefix.
-		c.Header("Location", "repairs?"+url.Values{"nudged": {action.ID}}.Encode())
-		c.Status(http.StatusSeeOther)
+		redirect(c, "repairs?"+url.Values{"nudged": {action.ID}}.Encode())
 	}
 }
 
 func (s *server) apiNudge(c *gin.Context) {
 	var request nudgeRequest
-	decoder := json.NewDecoder(c.Request.Body)
+	decoder := json.NewDecoder(http.MaxBytesReader(c.Writer, c.Request.Body, maxNudgeBody))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&request); err != nil {
 		s.fail(c, http.StatusBadRequest, fmt.Errorf(`the body is not JSON such as {"namespace":"slurm","name":"api"}: %w`, err))
@@ -86,19 +78,19 @@ func (s *server) apiNudge(c *gin.Context) {
 }
 
 // nudge returns the recorded action, or answers with an error.
-func (s *server) nudge(c *gin.Context, request nudgeRequest) (action model.Action, ok bool) {
-	refuse := func(status int, err error) bool {
+func (s *server) nudge(c *gin.Context, request nudgeRequest) (model.Action, bool) {
+	refuse := func(status int, err error) (model.Action, bool) {
 		s.fail(c, status, err)
-		return false
+		return model.Action{}, false
 	}
 	if request.Namespace == "" || request.Name == "" {
-		return action, refuse(http.StatusBadRequest, errors.New("give the Token's namespace and name"))
+		return refuse(http.StatusBadRequest, errors.New("give the Token's namespace and name"))
 	}
 	ctx, cancel := context.WithTimeout(c.Request.Context(), nudgeTimeout)
 	defer cancel()
 	report, err := s.Report(ctx, Query{})
 	if err != nil {
-		return action, refuse(http.StatusInternalServerError, fmt.Errorf("cannot build the report: %w", err))
+		return refuse(http.StatusInternalServerError, fmt.Errorf("cannot build the report: %w", err))
 	}
 	subject := model.Subject{Controller: model.TokenController, Namespace: request.Namespace, Name: request.Name}
 	if request.Cluster != nil {
@@ -108,18 +100,18 @@ func (s *server) nudge(c *gin.Context, request nudgeRequest) (action model.Actio
 	}
 	switch why := view.WhyNoNudge(report.Instance, subject); {
 	case why != "":
-		return action, refuse(http.StatusConflict, errors.New(why))
+		return refuse(http.StatusConflict, errors.New(why))
 	case s.Nudge == nil:
-		return action, refuse(http.StatusConflict, errors.New("this instance does not repair Tokens"))
+		return refuse(http.StatusConflict, errors.New("this instance does not repair Tokens"))
 	case !slices.ContainsFunc(report.Objects, func(o model.Object) bool { return o.Subject == subject }):
-		return action, refuse(http.StatusNotFound, fmt.Errorf("no Token %q is known", subject))
+		return refuse(http.StatusNotFound, fmt.Errorf("no Token %q is known", subject))
 	}
-	actor, _ := who(c)
-	action, err = s.Nudge(ctx, subject, actor)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return action, refuse(http.StatusGatewayTimeout, fmt.Errorf("the nudge was not decided within %s; the Repairs page will show whether it was made", nudgeTimeout))
-	} else if err != nil {
-		return action, refuse(http.StatusServiceUnavailable, fmt.Errorf("cannot nudge: %w", err))
+	action, err := s.Nudge(ctx, subject, person(c).Name)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return refuse(http.StatusGatewayTimeout, fmt.Errorf("the nudge was not decided within %s; the Repairs page will show whether it was made", nudgeTimeout))
+	case err != nil:
+		return refuse(http.StatusServiceUnavailable, fmt.Errorf("cannot nudge: %w", err))
 	}
 	return action, true
 }

@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"github.com/gin-gonic/gin"
 
 	"tokenwatch/internal/view"
 	"tokenwatch/internal/view/viewtest"
 	"tokenwatch/model"
-	"tokenwatch/web/internal/auth"
 )
 
 const (
@@ -90,17 +86,10 @@ func TestAnInstanceThatCannotNudgeSaysWhy(t *testing.T) {
 	}
 }
 
-func TestAViewerHasNoButtonAndIsRefused(t *testing.T) {
+func TestAViewerHasNoButton(t *testing.T) {
 	_, r := nudgeSite(t, func(*model.Instance) {})
 	if control := (frame{Live: true}).Nudge(view.New(r, viewtest.At(1440).Time).Stories[0]); !strings.Contains(control.WhyNot, "not repair") {
 		t.Errorf("a viewer's control says %q", control.WhyNot)
-	}
-	w := httptest.NewRecorder()
-	c, _ := gin.CreateTestContext(w)
-	c.Request = httptest.NewRequest(http.MethodPost, "/api/v1/nudge", strings.NewReader(accountingJSON))
-	c.Set(personKey, auth.Person{Name: "viewer"})
-	if new(server).admitNudge(c); w.Code != http.StatusForbidden || !c.IsAborted() {
-		t.Errorf("status %d", w.Code)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 func (s *server) object(c *gin.Context) {
 	query := pageQuery(c.Request)
 	subject := parseSubject(query)
-	report, window := s.report(c, &subject)
+	report, window := s.report(c, query, &subject)
 	if report == nil {
 		return
 	}

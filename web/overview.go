@@ -3,11 +3,8 @@ package web
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"hash/fnv"
 	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -32,7 +29,7 @@ func (s *server) liveBoard(c *gin.Context) *board {
 		s.fail(c, http.StatusBadRequest, err)
 		return nil
 	}
-	report, window := s.report(c, nil)
+	report, window := s.report(c, query, nil)
 	if report == nil {
 		return nil
 	}
@@ -62,105 +59,13 @@ func (b *board) Tiles() []tile {
 		if t.Current {
 			choice = ""
 		}
-		t.Href = b.with("state", choice, "page", "", "jwts", "", "others", "")
-		if t.Count > 0 || t.Current || state == model.StateExpired || state == model.StateStalled || state == model.StateHealthy {
+		t.Href = b.refiltered("state", choice)
+		always := state == model.StateExpired || state == model.StateStalled || state == model.StateHealthy
+		if always || t.Count > 0 || t.Current {
 			tiles = append(tiles, t)
 		}
 	}
 	return tiles
-}
-
-type row struct {
-	*view.Story
-	// ID lets a live update find the row after it has moved.
-	ID   string
-	Link link
-	Bars []bar
-}
-
-// group is the rows of one cluster on one page.
-type group struct {
-	// Link is empty where there is only one cluster.
-	Link link
-	Rows []row
-}
-
-// table lists one sort of object.
-type table struct {
-	// ID is also the parameter that holds its page.
-	ID, Title string
-	// Expiring means that its objects hold a JWT, and Refreshed that an operator renews it.
-	Expiring, Refreshed bool
-	Matches, Total      int
-	Groups              []group
-	Window              model.Span
-	Pager               pager
-	// More counts the rows that a pasted report, which has no pages, leaves out.
-	More int
-}
-
-// Tables returns the Tokens, the watched JWTs and the other controllers' objects, without the tables that no row matches.
-func (b *board) Tables() []table {
-	tables := []table{
-		{ID: "page", Title: "Tokens", Expiring: true, Refreshed: true},
-		{ID: "jwts", Title: "Watched JWTs", Expiring: true},
-		{ID: "others", Title: "Other controllers"},
-	}
-	matches := make([][]*view.Story, len(tables))
-	for _, s := range b.Stories {
-		i := 2
-		if s.IsTokenResource() {
-			i = 0
-		} else if s.IsWatchedJWT() {
-			i = 1
-		}
-		if tables[i].Total++; (b.state == "" || s.State == b.state) && b.matches(s.Subject) {
-			matches[i] = append(matches[i], s)
-		}
-	}
-	for i, shown := range matches {
-		t := &tables[i]
-		t.Matches, t.Window = len(shown), b.window(b.Window)
-		if b.Live() {
-			shown, t.Pager = page(b, t.ID, t.Title, shown)
-		} else {
-			t.More = max(0, len(shown)-maxRows)
-			shown = shown[:len(shown)-t.More]
-		}
-		t.Groups = b.groups(shown, t.Window)
-	}
-	return slices.DeleteFunc(tables, func(t table) bool { return t.Matches == 0 })
-}
-
-// groups splits a page by cluster. Paging comes first, so that one cluster's
-// healthy thousands cannot push another's expired Token off the first page.
-func (b *board) groups(stories []*view.Story, window model.Span) []group {
-	several := slices.ContainsFunc(b.Stories, func(s *view.Story) bool { return s.Cluster != b.Stories[0].Cluster })
-	var groups []group
-	for _, s := range stories {
-		i := slices.IndexFunc(groups, func(g group) bool { return g.Rows[0].Cluster == s.Cluster })
-		if i < 0 {
-			i, groups = len(groups), append(groups, group{})
-			if several {
-				groups[i].Link.Text = cmp.Or(s.Cluster, "(unnamed)")
-			}
-			if several && b.Live() {
-				groups[i].Link.Href = b.with("cluster", clusterKey(s.Cluster), "page", "", "jwts", "", "others", "")
-			}
-		}
-		r := row{s, elementID(s.Subject), b.link(s.Subject), phaseBars(s, window)}
-		bare := s.Subject
-		bare.Cluster = ""
-		r.Link.Text = b.Name(bare)
-		groups[i].Rows = append(groups[i].Rows, r)
-	}
-	return groups
-}
-
-func elementID(s model.Subject) string {
-	h := fnv.New64a()
-	_, _ = fmt.Fprintf(h, "%q%q%q%q", s.Cluster, s.Controller, s.Namespace, s.Name) // a hash cannot fail
-	return strconv.FormatUint(h.Sum64(), 36)
 }
 
 // urgent is an object that needs help now.
@@ -180,7 +85,7 @@ func (b *board) Urgent() capped[urgent] {
 		}
 	}
 	return take(open, maxUrgent, func(s *view.Story) urgent {
-		u := urgent{card: b.currentCard(s.Lead()), Story: s}
+		u := urgent{card: b.card(s.Lead()), Story: s}
 		for i := range s.Actions {
 			if s.Actions[i].Finding == u.ID {
 				u.Repair = &s.Actions[i]

@@ -14,6 +14,7 @@ import (
 
 	"tokenwatch/internal/text"
 	"tokenwatch/internal/view"
+	"tokenwatch/web/internal/auth"
 )
 
 //go:embed templates assets
@@ -42,18 +43,14 @@ type frame struct {
 	// Live pages fetch themselves anew.
 	Live bool
 	// Now lets a browser whose clock is wrong count down rightly.
-	Now string
-	// User is who is logged in, if anyone.
-	User      string
-	MayRepair bool
-	Body      any
+	Now    string
+	Reader auth.Person
+	Body   any
 }
 
 func (s *server) show(c *gin.Context, status int, name string, f frame) {
-	f.Version, f.Pasting = s.Version, s.Analyze != nil
-	f.Now, f.User = time.Now().UTC().Format(time.RFC3339Nano), signedIn(c)
-	_, f.MayRepair = who(c)
-	f.Root = "./" + strings.Repeat("../", max(0, strings.Count(c.Request.URL.EscapedPath(), "/")-1))
+	f.Version, f.Root, f.Pasting = s.Version, root(c.Request), s.Analyze != nil
+	f.Now, f.Reader = time.Now().UTC().Format(time.RFC3339Nano), person(c)
 	var page bytes.Buffer
 	if err := s.templates.ExecuteTemplate(&page, name, f); err != nil {
 		s.Logger.Error("cannot render a page", "page", name, "error", err)

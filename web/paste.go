@@ -1,11 +1,18 @@
 package web
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
 	"github.com/gin-gonic/gin"
 
+	"tokenwatch/internal/render"
 	"tokenwatch/internal/view"
 	"tokenwatch/model"
 )
@@ -46,4 +53,31 @@ func (s *server) paste(c *gin.Context) {
 		return
 	}
 	s.show(c, http.StatusOK, "overview.html", frame{Title: b.Verdict.Headline, Tab: "paste", Body: b})
+}
+
+// download is a report that travels inside the page, since the server keeps none.
+type download struct {
+	Label, File string
+	// Packed is the file in gzip and then base64.
+	Packed string
+}
+
+func downloads(r *model.Report) ([]download, error) {
+	var all []download
+	for _, format := range []struct {
+		label, extension string
+		write            func(io.Writer) error
+	}{
+		{"HTML", "html", func(w io.Writer) error { return WriteReport(w, r, ReportOptions{}) }},
+		{"Markdown", "md", func(w io.Writer) error { return render.Markdown(w, r, model.Span{}) }},
+		{"JSON", "json", func(w io.Writer) error { return render.JSON(w, r) }},
+	} {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		if err := errors.Join(format.write(w), w.Close()); err != nil {
+			return nil, fmt.Errorf("cannot write the report as %s: %w", format.label, err)
+		}
+		all = append(all, download{format.label, "tokenwatch-report." + format.extension, base64.StdEncoding.EncodeToString(packed.Bytes())})
+	}
+	return all, nil
 }

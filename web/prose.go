@@ -10,11 +10,13 @@ import (
 // stampInProse matches a moment as tokenwatch's own sentences write it, with the end of a span on the same day.
 var stampInProse = regexp.MustCompile(`(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(Z\b| UTC\b)?(?: to (\d\d:\d\d:\d\d)\b)?`)
 
+// foreignTail matches a fraction or an offset, which make a stamp someone else's.
+var foreignTail = regexp.MustCompile(`^(\.\d| ?[+-]\d\d)`)
+
 // phrase is a part of a sentence. If it is a moment, Moment is that in RFC 3339.
 type phrase struct{ Text, Moment string }
 
-// phrases cuts a sentence at its moments, so that the browser can show them in
-// its own zone. A stamp with a fraction or an offset is someone else's, and stays text.
+// phrases cuts a sentence at its moments, so that the browser can show them in its own zone.
 func phrases(sentence string) []phrase {
 	sentence = text.Printable(sentence)
 	var parts []phrase
@@ -25,16 +27,15 @@ func phrases(sentence string) []phrase {
 		}
 	}
 	for _, m := range stampInProse.FindAllStringSubmatchIndex(sentence, -1) {
-		if foreignTail.MatchString(sentence[m[5]:]) {
+		day, clock := sentence[m[2]:m[3]], sentence[m[4]:m[5]]
+		clockEnd, zoneEnd, untilStart, untilEnd := m[5], m[7], m[8], m[9] // -1 for a part that is absent
+		if foreignTail.MatchString(sentence[clockEnd:]) {
 			continue
 		}
-		day := sentence[m[2]:m[3]] + "T"
-		mark(m[0], max(m[5], m[7]), day+sentence[m[4]:m[5]]+"Z")
-		if m[8] >= 0 {
-			mark(m[8], m[9], day+sentence[m[8]:m[9]]+"Z")
+		mark(m[0], max(clockEnd, zoneEnd), day+"T"+clock+"Z")
+		if untilStart >= 0 {
+			mark(untilStart, untilEnd, day+"T"+sentence[untilStart:untilEnd]+"Z")
 		}
 	}
 	return append(parts, phrase{Text: sentence[done:]})
 }
-
-var foreignTail = regexp.MustCompile(`^(\.\d| ?[+-]\d\d)`)

@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -13,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"tokenwatch/internal/render"
 	"tokenwatch/internal/view"
 	"tokenwatch/model"
 )
@@ -26,12 +24,16 @@ type finished struct {
 
 func newFinished(r *model.Report, window model.Span) finished {
 	b := newBoard(view.Within(r, window), window, nil)
-	// Healthy Tokens get their timelines too, where the troubled leave room.
-	for _, s := range b.Stories {
-		if len(b.anchors) < maxDetails && b.anchors[s] == "" && s.IsTokenResource() && s.Observed() > 0 {
-			b.anchors[s] = "object-" + strconv.Itoa(len(b.anchors)+1)
+	giveSections := func(wanted func(*view.Story) bool) {
+		for _, s := range b.Stories {
+			if len(b.anchors) < maxDetails && b.anchors[s] == "" && wanted(s) {
+				b.anchors[s] = "object-" + strconv.Itoa(len(b.anchors)+1)
+			}
 		}
 	}
+	giveSections((*view.Story).Troubled)
+	// Healthy Tokens get their timelines too, where the troubled leave room.
+	giveSections(func(s *view.Story) bool { return s.IsTokenResource() && s.Observed() > 0 })
 	return finished{board: b}
 }
 
@@ -53,11 +55,11 @@ var reportTemplates = sync.OnceValues(func() (*template.Template, error) {
 	return templates.Parse(`{{define "top"}}{{template "file-top" .}}{{end}}{{define "bottom"}}{{template "file-bottom" .}}{{end}}`)
 })
 
-// ReportOptions says what a report is of.
+// ReportOptions tells [WriteReport] what a report is of. The zero value is for a whole log.
 type ReportOptions struct {
 	// Window is the one that the report was narrowed to, if any.
 	Window model.Span
-	// ReadAt is set if the report is one reading of a cluster, and not of a log.
+	// ReadAt is when the cluster was read, if the report is of that and not of a log. The verdict counts from it.
 	ReadAt time.Time
 }
 
@@ -68,19 +70,10 @@ func WriteReport(w io.Writer, r *model.Report, opts ReportOptions) error {
 	if err != nil {
 		return err
 	}
-	read := func(names ...string) []byte {
-		var all []byte
-		for _, name := range names {
-			data, failure := files.ReadFile("assets/" + name)
-			if all = append(all, data...); failure != nil {
-				err = failure
-			}
-		}
-		// A browser hashes what it has parsed, and a checkout may have other line ends.
-		return bytes.ReplaceAll(all, []byte("\r\n"), []byte("\n"))
-	}
-	style, script, icon := read("app.css", "story.css"), read("app.js", "story.js"), read("icon.svg")
-	if err != nil {
+	style, styleErr := readAssets("app.css", "story.css")
+	script, scriptErr := readAssets("app.js", "story.js")
+	icon, iconErr := readAssets("icon.svg")
+	if err := errors.Join(styleErr, scriptErr, iconErr); err != nil {
 		return err
 	}
 	body := newFinished(r, opts.Window)
@@ -96,34 +89,20 @@ func WriteReport(w io.Writer, r *model.Report, opts ReportOptions) error {
 	})
 }
 
+// readAssets joins them, with the line ends that a browser hashes: a checkout may have others.
+func readAssets(names ...string) ([]byte, error) {
+	var all []byte
+	for _, name := range names {
+		data, err := files.ReadFile("assets/" + name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, data...)
+	}
+	return bytes.ReplaceAll(all, []byte("\r\n"), []byte("\n")), nil
+}
+
 func hashSource(content []byte) string {
 	sum := sha256.Sum256(content)
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-}
-
-// download is a report that travels inside the page, since the server keeps none.
-type download struct {
-	Label, File string
-	// Packed is the file in gzip and then base64.
-	Packed string
-}
-
-func downloads(r *model.Report) ([]download, error) {
-	var all []download
-	for _, format := range []struct {
-		label, extension string
-		write            func(io.Writer) error
-	}{
-		{"HTML", "html", func(w io.Writer) error { return WriteReport(w, r, ReportOptions{}) }},
-		{"Markdown", "md", func(w io.Writer) error { return render.Markdown(w, r, model.Span{}) }},
-		{"JSON", "json", func(w io.Writer) error { return render.JSON(w, r) }},
-	} {
-		var packed bytes.Buffer
-		w := gzip.NewWriter(&packed)
-		if err := errors.Join(format.write(w), w.Close()); err != nil {
-			return nil, fmt.Errorf("cannot write the report as %s: %w", format.label, err)
-		}
-		all = append(all, download{format.label, "tokenwatch-report." + format.extension, base64.StdEncoding.EncodeToString(packed.Bytes())})
-	}
-	return all, nil
 }

@@ -1,7 +1,8 @@
 // Package web serves tokenwatch's dashboard and its HTTP API.
 //
 // It knows nothing of parsing or of Kubernetes: reports come from the functions
-// in [Options]. Pages use relative URLs, no inline script or style, and no other host.
+// in [Options]. Served pages use relative URLs, and load nothing from another host.
+// [WriteReport] writes the same pages as one file that needs no server.
 package web
 
 import (
@@ -18,53 +19,57 @@ import (
 	"tokenwatch/model"
 )
 
-// Options configures the handler. Only Report is required.
+// Options configures [New]. Only Report is required. Requests run concurrently, and so do calls of these functions.
 type Options struct {
-	// Report returns the live report, which the handler only reads.
+	// Report returns the live report, which the handler only reads. Its error is logged and shown.
 	Report func(ctx context.Context, q Query) (*model.Report, error)
 	// Analyze reports on a pasted log; nil turns pasting off. Its error is
 	// taken to be the user's, and is shown to them.
 	Analyze func(ctx context.Context, u Upload) (*model.Report, error)
 	// Nudge asks for a nudge in a person's name, and returns the recorded action; nil refuses all.
+	// It is called only for a Token that the report lists and its Instance can repair.
 	Nudge func(ctx context.Context, token model.Subject, actor string) (model.Action, error)
 	// Ready says why the service cannot serve yet; nil means always ready.
 	// Its error is shown without authentication.
 	Ready func() error
 	// Metrics serves /metrics; nil leaves the route out.
 	Metrics http.Handler
-	// Push serves POST /loki/api/v1/push; nil leaves the route out.
+	// Push serves POST /loki/api/v1/push, and must limit the body itself; nil leaves the route out.
 	Push http.Handler
-	// AuthToken returns the bearer token. It is called for every request, so
-	// that the token may rotate; with OIDC nil too, authentication is off.
+	// AuthToken returns the token that opens every route. It is called at each check, so
+	// that the token may rotate. If it and OIDC are both nil, nobody has to log in.
 	AuthToken func() (string, error)
-	// PushToken and MetricsToken are like AuthToken, but open only their own route.
+	// PushToken and MetricsToken each open only their own route. One that is
+	// set is asked for there even if nobody has to log in.
 	PushToken, MetricsToken func() (string, error)
 	// OIDC, which needs ExternalURL, logs people in through a provider.
 	OIDC *OIDC
 	// LocalOnly refuses a Host that is not loopback's, except on the health routes.
 	LocalOnly bool
 	// ExternalURL is where people reach the dashboard, if that is known.
+	// Forms may be posted from its origin, and the OIDC provider returns to it.
 	ExternalURL string
-	// PathPrefix is a path under which every route answers as well.
+	// PathPrefix is a path under which every route answers as well. No route may start with it.
 	PathPrefix string
 	// Grafana is where incidents link to; nil leaves the links out.
 	Grafana *Grafana
-	// Version is shown at the foot of each page.
+	// Version is shown at the foot of the dashboard's pages.
 	Version string
-	// Logger receives the server's own failures; nil discards them.
+	// Logger hears of logins and of the server's own failures; nil discards them.
 	Logger *slog.Logger
 }
 
-// Query narrows a report.
+// Query is what a page or an API call asks of [Options.Report].
 type Query struct {
 	// Window is the time to report on. A zero bound is no bound.
 	Window model.Span
-	// Subject, if set, is the one object that the caller will show.
+	// Subject, if set, is the one object that the page shows. The report may hold others too.
 	Subject *model.Subject
 }
 
-// Upload is a pasted log, or several.
+// Upload is what [Options.Analyze] is given.
 type Upload struct {
+	// Files are from 1 to 100 logs or archives, of at most 64 MiB in all.
 	Files []File
 	// Zone and Year complete the stamps that lack them; nil and 0 if not given.
 	Zone *time.Location
@@ -73,7 +78,9 @@ type Upload struct {
 
 // File is one part of an upload.
 type File struct {
+	// Name is the sender's, and may be any text: "paste" for pasted lines, and "upload" for an API call's body.
 	Name string
+	// Data is as it was sent, so it may be compressed.
 	Data []byte
 }
 
@@ -85,7 +92,7 @@ type server struct {
 	uploads chan struct{}
 }
 
-// New returns the handler of every route.
+// New returns the handler of every route. It puts gin in release mode, for the whole process.
 func New(opts Options) (http.Handler, error) {
 	if opts.Report == nil {
 		return nil, errors.New("web: Options.Report is required")
@@ -129,8 +136,8 @@ func New(opts Options) (http.Handler, error) {
 	}
 	get(r, "/", s.overview)
 	get(r, "/repairs", s.repairsPage)
-	r.POST("/nudge", s.admitNudge, s.formNudge)
-	r.POST("/api/v1/nudge", s.admitNudge, s.apiNudge)
+	r.POST("/nudge", s.formNudge)
+	r.POST("/api/v1/nudge", s.apiNudge)
 	get(r, "/object", s.object)
 	get(r, "/paste", s.pasteForm)
 	r.POST("/paste", s.admitUpload(maxUpload+formAllowance), s.paste)

@@ -5,6 +5,7 @@
 {
   const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
   const narrowest = 10 * SECOND;
+  const letterWidth = 6.8; // in pixels, on average
   const tickSteps = [
     ...[1, 2, 5, 10, 15, 30].flatMap((n) => [n * SECOND, n * MINUTE]),
     ...[1, 2, 3, 6, 12].map((n) => n * HOUR),
@@ -97,6 +98,14 @@
     return ` · ${shown} of ${marks.length} incident${marks.length > 1 ? "s" : ""}`;
   }
 
+  // wordings returns what may be written on a mark, longest first.
+  function wordings(mark) {
+    const { number, label } = mark.dataset;
+    if (number) return [`${number} · ${label}`, number];
+    if (!mark.matches(".expired, .at-risk, .ahead, .refused, .trouble")) return [];
+    return [label, label.replace(/^.* for | until expiry$| requests?(?= )/, "")];
+  }
+
   function draw(figure) {
     const svg = plot(figure), width = svg.getBoundingClientRect().width;
     if (!width) return;
@@ -122,9 +131,7 @@
         continue;
       }
       all.push({ ...spot, left, right: left + size, from: start, to: end, label: mark.dataset.label });
-      const { number, label } = mark.dataset;
-      const choices = number ? [`${number} · ${label}`, number] : mark.matches(".expired, .at-risk, .ahead, .refused, .trouble") ? [label, label.replace(/^.* for | until expiry$| requests?(?= )/, "")] : [];
-      const words = choices.find((text) => text.length * 6.8 + 6 < size);
+      const words = wordings(mark).find((text) => text.length * letterWidth + 6 < size);
       if (words) shape(layer, "text", { x: left + size / 2, y: spot.y + spot.height / 2 + 4, class: mark.matches(".incident, .ahead") ? "on-plain" : "on-colour" }, words);
     }
     for (const lane of svg.querySelectorAll("g[data-height]")) pointOutside(layer, lane, shown, width);
