@@ -44,11 +44,13 @@ soak: ## Guard 100 faulty Tokens through 20 minutes of restarts (ARGS=-for=2m sh
 	@hack/install-tools.sh e2e
 	go test -C e2e/soak -tags e2e,soak -count=1 -timeout=0 -v $(ARGS)
 
-manifests: ## Generate deploy/manifests/tokenwatch.yaml from the chart (needs helm)
+manifests: ## Generate deploy/manifests/tokenwatch.yaml from the chart, installing helm if it is missing
+	@hack/install-tools.sh helm
 	@rendered=$$(helm template tokenwatch deploy/chart --namespace tokenwatch) && \
 		printf '%s\n' '# Generated from deploy/chart by "make manifests". Do not edit.' "$$rendered" >deploy/manifests/tokenwatch.yaml
 
-dist: ## Build a release into dist/ (needs helm; VERSION names it; PLATFORMS=linux/amd64 narrows it)
+dist: ## Build a release into dist/, installing helm if it is missing (VERSION names it; PLATFORMS=linux/amd64 narrows it)
+	@hack/install-tools.sh helm
 	go run ./hack/dist -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
 clean: ## Remove what was built or installed into the checkout

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs those of the programs for `make lint`, `e2e` or `bench` that are not
-# on PATH. conda-forge's go into .tools/, which the Makefile puts on PATH.
+# Installs those programs of a group that are not on PATH. conda-forge's go into
+# .tools/, which the Makefile puts on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -26,8 +26,12 @@ bench)
 	conda=()
 	debian=(mtail:mtail rg:ripgrep)
 	;;
+helm)
+	conda=(helm:kubernetes-helm)
+	debian=()
+	;;
 *)
-	echo "usage: $0 lint|e2e|bench" >&2
+	echo "usage: $0 lint|e2e|bench|helm" >&2
 	exit 2
 	;;
 esac

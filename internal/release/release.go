@@ -33,7 +33,7 @@ type Release struct {
 // Make compiles and packs the release, and only then replaces the folder out.
 func (r Release) Make(ctx context.Context, platforms []Platform, out string, progress io.Writer) error {
 	if _, err := exec.LookPath("helm"); err != nil {
-		return fmt.Errorf("helm packs the chart, so put it on PATH, or let `make e2e` install it: %w", err)
+		return fmt.Errorf("helm packs the chart, so put it on PATH, or let `make dist` install it: %w", err)
 	}
 	// Beside out, so that renaming works.
 	scratch, err := os.MkdirTemp(filepath.Dir(out), ".dist-")
