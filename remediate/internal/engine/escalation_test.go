@@ -22,6 +22,20 @@ func TestATrueCauseBacksOffAndNamesTheCure(t *testing.T) {
 	})
 }
 
+func TestATerminalErrorIsNudgedWithBackOffAndNamed(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		f := w.stall("api", time.Hour)
+		f.Cause, w.operatorDown = model.CauseTerminal, true
+		w.start(Options{})
+		w.report(f)
+		time.Sleep(30 * time.Minute)
+		w.stop()
+		if n := len(w.said(nudging, failed, "terminal error")); n < 2 || len(w.writes) > 14 {
+			t.Errorf("%d nudges, of which %d name the cause", len(w.writes), n)
+		}
+	})
+}
+
 func TestAFalseCauseDoesNotDelayTheNextStall(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
 		token := w.add("api", 10*time.Minute)

@@ -124,9 +124,14 @@ func (t *task) curable(c guard.Case) *guard.Objection {
 }
 
 // loggedCure says what the log blames and what cures that. It returns "" if the
-// log blames nothing, or if the Secret was read, which outranks it.
+// log blames nothing, or blames a Secret that was read, which outranks it.
 func (t *task) loggedCure(f *model.Finding) string {
-	if f == nil || t.keeper.state != "" {
+	switch {
+	case f == nil:
+		return ""
+	case f.Cause == model.CauseTerminal:
+		return "By the operator's log, it gave up on the Token with a terminal error. Fix what that error names."
+	case t.keeper.state != "":
 		return ""
 	}
 	cure := "Run tokenwatch with --allow mint"

@@ -66,8 +66,11 @@ func TestTheOperatorIsLeftAloneWithAReason(t *testing.T) {
 		return func(w *world) { w.findings = append(w.findings, f) }
 	}
 	expectSkips(t, func(w *world) { w.deploy("operator", 1); w.hang(ignored, 2) }, map[string]skipCase{
-		"replaced key":      {also(model.Finding{Kind: model.KindErrorLoop, Cause: model.CauseKeyReplaced}), "key-replaced"},
-		"junk Secret":       {also(model.Finding{Kind: model.KindErrorLoop, Cause: model.CauseSecretJunk}), "secret-junk"},
+		"replaced key": {also(model.Finding{Kind: model.KindErrorLoop, Cause: model.CauseKeyReplaced}), "key-replaced"},
+		"junk Secret":  {also(model.Finding{Kind: model.KindErrorLoop, Cause: model.CauseSecretJunk}), "secret-junk"},
+		"terminal error": {also(model.Finding{
+			Kind: model.KindStalledRefresh, Cause: model.CauseTerminal, Subject: model.Subject{Controller: model.TokenController},
+		}), "does not cure: terminal"},
 		"API server":        {also(model.Finding{Kind: model.KindAPIServerDegraded}), "time-outs"},
 		"crashed":           {func(w *world) { w.pods[0].Running = nil }, "down rather than hung"},
 		"no pod":            {func(w *world) { w.pods = nil }, "--operator-namespace"},
@@ -116,6 +119,19 @@ func TestTheLeaderIsRestartedAndVerifiedByIssuedAt(t *testing.T) {
 		w.pass(5 * time.Second)
 		w.expect(model.OutcomeVerified, "status.issuedAt moved")
 		w.expectEvicted("operator-2")
+	})
+}
+
+func TestAnotherControllersTerminalErrorDoesNotExcuseAHang(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.deploy("operator", 1)
+		w.hang(ignored, 2)
+		w.findings = append(w.findings, model.Finding{
+			ID: "other", Kind: model.KindStalledRefresh, Cause: model.CauseTerminal, Subject: model.Subject{Controller: "kustomization"}, Ongoing: true,
+		})
+		w.start()
+		w.pass(time.Minute)
+		w.expectEvicted("operator-1")
 	})
 }
 

@@ -73,10 +73,11 @@ func (h *hang) otherCause(report *model.Report) *guard.Objection {
 		if f.Subject.Cluster != h.finding.Subject.Cluster || !f.Ongoing && f.LastSeen.Before(h.ignored[0]) {
 			continue
 		}
+		ofToken := f.Subject.Controller == model.TokenController
 		switch {
-		case f.Cause == model.CauseKeyReplaced, f.Cause == model.CauseKeyMissing, f.Cause == model.CauseSecretJunk:
+		case f.Cause == model.CauseKeyReplaced, f.Cause == model.CauseKeyMissing, f.Cause == model.CauseSecretJunk, f.Cause == model.CauseTerminal && ofToken:
 			return object("cause", "The operator is not restarted, as it fails on %s for a reason that a restart does not cure: %s.", f.Subject, f.Cause)
-		case f.Kind == model.KindErrorLoop && !f.LastSeen.Before(h.ignored[0]) && f.Subject.Controller == model.TokenController:
+		case f.Kind == model.KindErrorLoop && !f.LastSeen.Before(h.ignored[0]) && ofToken:
 			return object("cause", "The operator is not hung: it keeps failing on %s. Read its errors.", f.Subject)
 		case f.Kind == model.KindAPIServerDegraded:
 			return object("apiserver", "The operator is not restarted, as the API server's time-outs may be why it does not react.")

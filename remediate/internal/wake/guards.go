@@ -30,6 +30,8 @@ func (o *object) beforeRead(f *model.Finding) *guard.Objection {
 		return objection("scope", "The object has no namespace, and --namespace limits repairs to some.")
 	case s.Namespace != "" && outside != nil:
 		return outside
+	case f.Cause == model.CauseTerminal:
+		return objection("cause", "Its controller gave up with a terminal error, which waking it would only repeat. Fix what the error names.")
 	case time.Since(o.written) >= wait:
 		return nil
 	case o.failures > 0:

@@ -175,6 +175,21 @@ func TestHandsOff(t *testing.T) {
 	}
 }
 
+// Each wake would be verified by the reconcile that fails again, so nothing would ever back off.
+func TestAnObjectThatItsControllerGaveUpOnIsNotWoken(t *testing.T) {
+	run(t, nil, func(w *world) {
+		s := repository("web")
+		stall := model.Finding{ID: "f", Kind: model.KindStalledRefresh, Cause: model.CauseTerminal, Subject: s, Ongoing: true}
+		for range 10 {
+			w.show(time.Minute, reconciledNow(&model.Report{Findings: []model.Finding{stall}}, s))
+		}
+		w.expect(0, "skipped")
+		if reason := w.actions[0].Reason; !strings.Contains(reason, "terminal error") {
+			t.Errorf("the reason is %q", reason)
+		}
+	})
+}
+
 func TestOthersObjectsAndImpossibleNamesAreNotWritten(t *testing.T) {
 	run(t, nil, func(w *world) {
 		abroad, unmapped := repository("abroad"), repository("unmapped")
