@@ -52,7 +52,7 @@ type Options struct {
 	// Journal is required unless Mode is [Off].
 	Journal Journal
 	// History is what earlier runs recorded. Its pending actions are resolved,
-	// and its skips and dry runs are not recorded again.
+	// its skips and dry runs are not recorded again, and its failures still hold repairs back.
 	History []model.Action
 	// Logger gets one line for each action. It may be nil.
 	Logger *slog.Logger
@@ -97,7 +97,7 @@ func New(opts Options) (*Repairer, error) {
 		Prove:      opts.Prove,
 		Actor:      cmp.Or(opts.Actor, "tokenwatch"),
 		Journal:    opts.Journal,
-		History:    ofTokens(opts.History),
+		History:    opts.History,
 		Logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 	})}, nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
@@ -92,11 +91,4 @@ func (w *Waker) Run(ctx context.Context) {
 		return
 	}
 	w.waker.Run(ctx)
-}
-
-// ofTokens leaves out a Waker's nudges, which only a Waker can verify.
-func ofTokens(history []model.Action) []model.Action {
-	return slices.DeleteFunc(slices.Clone(history), func(a model.Action) bool {
-		return a.Step == model.StepNudge && a.Subject.Controller != model.TokenController
-	})
 }

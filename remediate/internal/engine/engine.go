@@ -78,6 +78,8 @@ type Engine struct {
 	view     atomic.Pointer[view]
 	tasks    map[model.Subject]*task
 	reported bool // a report has been taken
+	// oldNudges are those of earlier runs, until the first report shows which still count.
+	oldNudges []model.Action
 }
 
 // New returns an engine that carries on from opts.History.
@@ -101,7 +103,14 @@ func New(opts Options) *Engine {
 	}
 	e.view.Store(&view{})
 	for _, action := range opts.History {
-		if action.Subject.Cluster == opts.Cluster && (action.Step == model.StepNudge || action.Step == model.StepMint) {
+		// The nudges of other controllers' objects are for package wake to verify.
+		if action.Subject.Cluster != opts.Cluster || action.Subject.Controller != model.TokenController {
+			continue
+		}
+		if action.Step == model.StepNudge {
+			e.oldNudges = append(e.oldNudges, action)
+		}
+		if action.Step == model.StepNudge || action.Step == model.StepMint {
 			e.task(action.Subject).restore(action)
 		}
 	}
@@ -166,6 +175,7 @@ func (e *Engine) due(now time.Time) []*task {
 		if v.rearmedSince(*e.view.Swap(&v)) {
 			e.storm.Lift()
 		}
+		e.resumeStorm(v)
 		e.keyring.prune(now)
 		for subject, n := range v {
 			if n.stall != nil || n.kept {
@@ -201,6 +211,22 @@ func (e *Engine) due(now time.Time) []*task {
 	e.unnamed.Store(unnamed)
 	e.swept.Store(swept)
 	return due
+}
+
+// resumeStorm counts the nudges of earlier runs again, so that a restart ends no
+// stop. Those that went unanswered before the operator last worked are forgiven.
+func (e *Engine) resumeStorm(v view) {
+	if e.oldNudges == nil {
+		return
+	}
+	alive := v.lastRearmed()
+	for _, a := range e.oldNudges {
+		answered := a.Outcome == model.OutcomeVerified
+		if answered || a.Cause == model.CauseUnanswered && a.Time.After(alive) {
+			e.storm.Count(a.Subject, answered, a.Time.Time)
+		}
+	}
+	e.oldNudges = nil
 }
 
 func (e *Engine) task(subject model.Subject) *task {

@@ -44,6 +44,41 @@ func TestNudgesStopWhenMostFailUntilIssuedAtMoves(t *testing.T) {
 	})
 }
 
+func TestTheStopOnNudgesSurvivesARestart(t *testing.T) {
+	restartDuringAStop := func(w *world, meanwhile func()) {
+		for i := range 4 {
+			w.add(fmt.Sprint("t", i), 30*time.Second)
+		}
+		w.operatorDown = true
+		w.start(Options{})
+		w.pass(3 * time.Minute)
+		w.stop()
+		meanwhile()
+		w.start(Options{})
+	}
+	t.Run("while the operator stays away", func(t *testing.T) {
+		inWorld(t, func(t *testing.T, w *world) {
+			restartDuringAStop(w, func() {})
+			w.pass(3 * time.Minute)
+			w.mustNote("Nudging stopped")
+			if len(w.writes) != 4 {
+				t.Errorf("%d nudges, want one for each Token", len(w.writes))
+			}
+			w.restartOperator()
+			w.pass(time.Second)
+			w.mustNote()
+		})
+	})
+	t.Run("unless it came back meanwhile", func(t *testing.T) {
+		inWorld(t, func(_ *testing.T, w *world) {
+			restartDuringAStop(w, func() { w.operatorDown = false; clear(w.timers); w.reconcile(w.tokens["t0"], false) })
+			w.pass(2 * time.Second)
+			w.mustNote()
+			w.mustSay(3, nudging, verified, "")
+		})
+	})
+}
+
 func TestAFewBrokenTokensDoNotStarveTheRest(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		for i := range 3 {

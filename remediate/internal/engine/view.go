@@ -64,6 +64,16 @@ func (v view) rearmedSince(older view) bool {
 	return false
 }
 
+// lastRearmed is when the operator last worked on any Token.
+func (v view) lastRearmed() (last time.Time) {
+	for _, n := range v {
+		if n.rearmed.After(last) {
+			last = n.rearmed
+		}
+	}
+	return last
+}
+
 // gist is the part of the news whose change is worth a turn ahead of time.
 type gist struct {
 	finding   string
