@@ -42,7 +42,8 @@ type Batch struct {
 
 // Probe tells a quiet program from a source that shows nothing at all.
 type Probe struct {
-	// Window is the time that was searched. It ends when the probe began.
+	// Window is the time that was searched. It ends when the probe began. If the
+	// source has lost every line that it had shown, it begins after the last of them.
 	Window model.Span
 	// Clusters lists every cluster that the source has ever shown, or has been
 	// told to expect. A source with no cluster label has one, named "".

@@ -1,19 +1,13 @@
 package loki
 
 import (
-	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
-	"sync"
 	"unicode"
 )
 
@@ -31,6 +25,8 @@ type Access struct {
 	CertFile, KeyFile string
 }
 
+func (a Access) hasTLSFiles() bool { return a.CAFile != "" || a.CertFile != "" }
+
 // check refuses what contradicts itself or the URL, or would have no effect.
 func (a Access) check(u *url.URL) error {
 	switch {
@@ -44,7 +40,7 @@ func (a Access) check(u *url.URL) error {
 		return errors.New("a Loki username cannot hold a colon: put the password in the password file")
 	case (a.CertFile == "") != (a.KeyFile == ""):
 		return errors.New("a Loki certificate file and key file go together: give both")
-	case a.CAFile+a.CertFile != "" && u.Scheme != "https":
+	case a.hasTLSFiles() && u.Scheme != "https":
 		return errors.New("a Loki CA file or client certificate needs a URL that starts with https://")
 	}
 	return nil
@@ -115,63 +111,12 @@ func readFile(what, path string) ([]byte, error) {
 		defer file.Close()
 		data, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	}
-	switch pathErr, ok := errors.AsType[*os.PathError](err); {
-	case ok:
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		// A path that leads nowhere may be the secret itself, given by mistake.
 		return nil, fmt.Errorf("cannot read the Loki %s file: %w", what, pathErr.Err)
-	case len(data) > maxFileBytes:
+	}
+	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("the Loki %s file %s is over %d MiB", what, path, maxFileBytes>>20)
 	}
 	return data, err
-}
-
-// tlsTransport starts afresh when its files change, as an open connection would
-// go on with the old certificate.
-type tlsTransport struct {
-	access Access
-
-	mu      sync.Mutex
-	files   [][]byte
-	current *http.Transport
-}
-
-func (t *tlsTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	t.mu.Lock()
-	// Halfway through a rotation the files do not fit, and the old ones still serve.
-	stale := t.reload()
-	current := t.current
-	t.mu.Unlock()
-	resp, err := current.RoundTrip(r)
-	if err != nil && stale != nil {
-		err = fmt.Errorf("%w; also, %w", err, stale)
-	}
-	return resp, err
-}
-
-func (t *tlsTransport) reload() error {
-	ca, errCA := readFile("CA", t.access.CAFile)
-	cert, errCert := readFile("certificate", t.access.CertFile)
-	key, errKey := readFile("key", t.access.KeyFile)
-	files := [][]byte{ca, cert, key}
-	if err := errors.Join(errCA, errCert, errKey); err != nil || slices.EqualFunc(files, t.files, bytes.Equal) {
-		return err
-	}
-	config := &tls.Config{}
-	if t.access.CAFile != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(ca) {
-			return fmt.Errorf("the Loki CA file %s holds no PEM certificate", t.access.CAFile)
-		}
-	}
-	if t.access.CertFile != "" {
-		pair, err := tls.X509KeyPair(cert, key)
-		if err != nil {
-			return fmt.Errorf("the Loki certificate %s and key %s: %w", t.access.CertFile, t.access.KeyFile, err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	if t.current != nil {
-		t.current.CloseIdleConnections()
-	}
-	t.files, t.current = files, newTransport(config)
-	return nil
 }

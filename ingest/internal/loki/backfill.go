@@ -23,10 +23,10 @@ const (
 // backfill reads a selector's backlog beside its polls, so that a slow query of
 // history delays none.
 type backfill struct {
-	ledger   *ledger
-	standing *standing
-	pager    *pager
-	log      *slog.Logger
+	ledger *ledger
+	lane   *lane
+	pager  *pager
+	log    *slog.Logger
 
 	// failing is when the present run of failures began; zero if there is none.
 	failing time.Time
@@ -36,7 +36,7 @@ type backfill struct {
 
 func (b *backfill) run(ctx context.Context) {
 	for pause := backlogPause; wait.For(ctx, jitter(pause)); {
-		c, works := b.ledger.look(b.standing)
+		c, works := b.ledger.look(b.lane)
 		switch {
 		case !works || c.Backlog >= c.Floor:
 			b.failing, b.skipped, pause = time.Time{}, 0, pollEvery/4
@@ -70,13 +70,13 @@ func (b *backfill) step(ctx context.Context, from, to int64) bool {
 		b.log.Warn("Cannot read older lines; trying again", "from", time.Unix(0, from).UTC(), "error", err)
 		return false
 	}
-	return b.ledger.backfilled(ctx, b.standing, batch, from, pg.next) == nil
+	return b.ledger.backfilled(ctx, b.lane, batch, from, pg.next) == nil
 }
 
 // hopeless counts a failure, unless it says nothing about the span.
 func (b *backfill) hopeless(err error) bool {
 	f, ok := errors.AsType[*failure](err)
-	if _, works := b.ledger.look(b.standing); !works || ok && f.busy {
+	if _, works := b.ledger.look(b.lane); !works || ok && f.busy {
 		b.failing = time.Time{}
 		return false
 	}

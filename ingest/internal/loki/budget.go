@@ -54,13 +54,15 @@ func newBudget(perMinute, selectors int) *budget {
 
 // spend waits until there is room for a query.
 func (b *budget) spend(ctx context.Context, on purpose) error {
-	for b != nil {
+	if b == nil {
+		return ctx.Err()
+	}
+	for {
 		pause := b.try(on, time.Now())
 		if pause <= 0 || !wait.For(ctx, pause) {
-			break
+			return ctx.Err()
 		}
 	}
-	return ctx.Err()
 }
 
 // try books a query, or says when to try again.

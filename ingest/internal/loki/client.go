@@ -3,11 +3,9 @@ package loki
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -20,6 +18,8 @@ const (
 	// maxGetBytes keeps a URL within what proxies take; a longer query is posted.
 	maxGetBytes   = 4 << 10
 	maxReplyBytes = 32 << 20
+	// earliest is the first time that Loki reads as nanoseconds. It takes up to ten digits for seconds.
+	earliest = 1e10
 )
 
 // client makes single queries.
@@ -54,7 +54,7 @@ func newClient(opts Options) (*client, error) {
 		return nil, err
 	}
 	transport := opts.Transport
-	if opts.Access.CAFile+opts.Access.CertFile != "" {
+	if opts.Access.hasTLSFiles() {
 		rotating := &tlsTransport{access: opts.Access}
 		if err := rotating.reload(); err != nil {
 			return nil, err
@@ -77,16 +77,6 @@ func newClient(opts Options) (*client, error) {
 		tenant:       opts.Tenant,
 		clusterLabel: opts.ClusterLabel,
 	}, nil
-}
-
-func newTransport(config *tls.Config) *http.Transport {
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true,
-		DialContext: (&net.Dialer{Timeout: backlogTimeout}).DialContext, TLSHandshakeTimeout: backlogTimeout,
-		MaxIdleConnsPerHost: 8, IdleConnTimeout: 90 * time.Second,
-		// Without pings, every query would go on using a connection whose peer has vanished.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: pollTimeout, PingTimeout: pollTimeout},
-	}
 }
 
 // request asks for at most limit lines of [from, to), in nanoseconds.

@@ -87,7 +87,7 @@ func TestStreamsAreNamedAlikeInBothShapesOfReply(t *testing.T) {
 			var want []Line
 			for i, text := range []string{"line info", "line error", "line"} {
 				at := time.Now().Add(time.Duration(i))
-				labels := lokitest.Labels{"container": "logfile", "site": "east", "__stream_shard__": fmt.Sprint(i % 2)}
+				labels := lokitest.Labels{"container": "logfile", "site": "east", "__stream_shard__": fmt.Sprint(i % 2), "__time_shard__": fmt.Sprint(i / 2)}
 				r.loki.PushMetadata("hpc", labels, lokitest.Labels{"pod": "p"}, at, text)
 				want = append(want, Line{`{container="logfile",pod="p",service_name="logfile",site="east"}`, "east", at.UnixNano(), text})
 			}

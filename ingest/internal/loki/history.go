@@ -3,7 +3,6 @@ package loki
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -11,21 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
-const (
-	// Trouble that may pass is retried, often enough for a page to shrink to its least.
-	maxTries  = 8
-	maxTrying = 90 * time.Second
-	// edgeSpan is within Loki's default limit. A query for an edge stops at its first lines.
-	edgeSpan = 720 * time.Hour
-	// tailLines reaches past the lines of a stack trace, which show no format.
-	tailLines = 16
-	// maxTails bounds the streams that are asked for their last lines.
-	maxTails = 100
-)
+// maxTails bounds the streams that are asked for their last lines.
+const maxTails = 100
 
 // Piece is a part of a span of history, oldest line first.
 type Piece struct {
@@ -41,9 +30,8 @@ type Piece struct {
 // History delivers [from, to) once, and returns the selectors that match no
 // line in it. If that is all of them, it is an error.
 func (p *Poller) History(ctx context.Context, from, to time.Time, deliver func(Piece)) (idle []string, err error) {
-	// Loki takes a number of up to ten digits for seconds.
-	if oldest := time.Unix(10, 0); from.Before(oldest) {
-		from = oldest
+	if first := time.Unix(0, earliest); from.Before(first) {
+		from = first
 	}
 	edges, end := p.newPager(backlogTimeout), to.UnixNano()
 	edges.span, edges.maxSpan = edgeSpan, edgeSpan
@@ -51,11 +39,12 @@ func (p *Poller) History(ctx context.Context, from, to time.Time, deliver func(P
 	var heads []Line
 	var busy []string
 	for _, selector := range p.selectors {
-		lines, err := edges.head(ctx, selector, from.UnixNano(), end)
+		lines, err := edges.head(ctx, request{query: selector, from: from.UnixNano(), to: end})
 		if err != nil {
 			return nil, err
 		}
-		if heads = append(heads, lines...); len(lines) == 0 {
+		heads = append(heads, lines...)
+		if len(lines) == 0 {
 			idle = append(idle, selector)
 		} else {
 			busy = append(busy, selector)
@@ -122,47 +111,4 @@ func tailRequests(selectors []string, latest map[string]int64, from, to int64) [
 		}
 	}
 	return requests
-}
-
-// head returns the first line of [from, to), if there is one.
-func (p *pager) head(ctx context.Context, query string, from, to int64) (lines []Line, err error) {
-	for len(lines) == 0 && err == nil && from < to {
-		r := request{query: query, from: from, to: to}
-		lines, err = retry(ctx, func() ([]Line, error) { return p.ask(ctx, &r, new(1)) })
-		from = r.to
-	}
-	return lines, err
-}
-
-// tail returns the last lines of a range.
-func (p *pager) tail(ctx context.Context, whole request) ([]Line, error) {
-	for to := whole.to; to > whole.from; {
-		r := request{query: whole.query, from: max(whole.from, to-int64(p.span)), to: to, backward: true}
-		lines, err := retry(ctx, func() ([]Line, error) { return p.ask(ctx, &r, new(tailLines)) })
-		switch {
-		case err == nil && r.to < to: // the range was cut at its end: ask again for a shorter one
-		case err != nil || len(lines) > 0:
-			return lines, err
-		default:
-			to = r.from
-		}
-	}
-	return nil, nil
-}
-
-// retry repeats a query while its failure may pass. A wrong address, tenant or
-// selector fails at once.
-func retry[T any](ctx context.Context, query func() (T, error)) (T, error) {
-	start, pause := time.Now(), backlogPause
-	for try := 1; ; try++ {
-		result, err := query()
-		f, ok := errors.AsType[*failure](err)
-		if !ok || !f.mayPass() || try == maxTries || time.Since(start) >= maxTrying {
-			return result, err
-		}
-		if !wait.For(ctx, jitter(pause)) {
-			return result, ctx.Err()
-		}
-		pause = min(2*pause, pollEvery)
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -26,13 +25,13 @@ type ledger struct {
 
 	mu    sync.Mutex // held while the sink stores
 	pos   position   // changes only once the sink has stored it
-	lanes []*standing
+	lanes []*lane
 	// silent has the clusters that the last probe found no line of.
 	silent map[string]bool
 }
 
-// standing is how one selector is doing.
-type standing struct {
+// lane is one selector, and how it is doing.
+type lane struct {
 	id, selector     string
 	caughtUp, failed time.Time
 	err              error
@@ -43,82 +42,67 @@ type standing struct {
 	found bool
 }
 
-func (s *standing) works() bool    { return s.err == nil && !s.caughtUp.IsZero() }
-func (s *standing) setAside() bool { return s.strikes >= maxStrikes }
+func (l *lane) works() bool    { return l.err == nil && !l.caughtUp.IsZero() }
+func (l *lane) setAside() bool { return l.strikes >= maxStrikes }
 
 // look returns a selector's cursor, and whether its polls work.
-func (g *ledger) look(s *standing) (c cursor, works bool) {
+func (g *ledger) look(l *lane) (c cursor, works bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.pos.Cursors[s.id], s.works()
+	return g.pos.Cursors[l.id], l.works()
 }
 
 // mustRewind reports whether a selector that matched nothing now does.
-func (g *ledger) mustRewind(s *standing) bool {
+func (g *ledger) mustRewind(l *lane) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return s.found && g.pos.Cursors[s.id].Empty
-}
-
-// markEmpty returns the position with the probed selectors that match nothing marked.
-func (g *ledger) markEmpty(probed []string, allSilent bool) position {
-	pos := g.pos
-	pos.Cursors = maps.Clone(pos.Cursors)
-	for _, s := range g.lanes {
-		if !slices.Contains(probed, s.selector) {
-			continue
-		}
-		if s.found = !allSilent && !s.idle; !s.found {
-			c := pos.Cursors[s.id]
-			c.Empty = true
-			pos.Cursors[s.id] = c
-		}
-	}
-	return pos
+	return l.found && g.pos.Cursors[l.id].Empty
 }
 
 // fail reports that a selector cannot be read.
-func (g *ledger) fail(ctx context.Context, s *standing, err error) {
+func (g *ledger) fail(ctx context.Context, l *lane, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if slices.ContainsFunc(g.lanes, func(other *standing) bool { return other != s && other.works() && other.caughtUp.After(s.failed) }) {
-		s.strikes++
-	} else if !s.setAside() {
-		s.strikes = 0
+	overtook := func(other *lane) bool { return other != l && other.works() && other.caughtUp.After(l.failed) }
+	if slices.ContainsFunc(g.lanes, overtook) {
+		l.strikes++
+	} else if !l.setAside() {
+		l.strikes = 0
 	}
-	s.err, s.failed = err, time.Now()
-	_ = g.send(ctx, Batch{}, g.pos, false) // the next failure says it again
+	l.err, l.failed = err, time.Now()
+	_ = g.send(ctx, Batch{}, g.pos) // the next failure says it again
 }
 
 // polled delivers a page of a poll.
-func (g *ledger) polled(ctx context.Context, s *standing, batch Batch, move func(cursor) cursor) error {
+func (g *ledger) polled(ctx context.Context, l *lane, batch Batch, move func(cursor) cursor) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	before := *s
+	before := *l
 	// One good page ends no trouble: the next may be the one that always fails.
 	if !batch.CaughtUp.IsZero() {
-		s.caughtUp, s.strikes, s.err = batch.CaughtUp, 0, nil
+		l.caughtUp, l.strikes, l.err = batch.CaughtUp, 0, nil
+		// The source has come only as far as its slowest selector.
 		for _, other := range g.lanes {
 			if !other.setAside() && other.caughtUp.Before(batch.CaughtUp) {
 				batch.CaughtUp = other.caughtUp
 			}
 		}
 	}
-	if err := g.store(ctx, s, batch, move); err != nil {
-		*s = before
+	if err := g.store(ctx, l, batch, move); err != nil {
+		*l = before
 		return err
 	}
-	if before.caughtUp.IsZero() && s.works() {
+	if before.caughtUp.IsZero() && l.works() {
 		g.wakeProbe()
 	}
 	return nil
 }
 
 // backfilled delivers a page of the backlog, which runs from from to next.
-func (g *ledger) backfilled(ctx context.Context, s *standing, batch Batch, from, next int64) error {
+func (g *ledger) backfilled(ctx context.Context, l *lane, batch Batch, from, next int64) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.store(ctx, s, batch, func(c cursor) cursor {
+	return g.store(ctx, l, batch, func(c cursor) cursor {
 		if c.Backlog == from { // or else it was rewound meanwhile
 			c.Backlog = next
 		}
@@ -126,17 +110,20 @@ func (g *ledger) backfilled(ctx context.Context, s *standing, batch Batch, from,
 	})
 }
 
-func (g *ledger) store(ctx context.Context, s *standing, batch Batch, move func(cursor) cursor) error {
-	pos := g.pos
-	pos.Cursors = maps.Clone(pos.Cursors)
-	pos.Cursors[s.id] = move(pos.Cursors[s.id])
-	g.hear(batch.Lines)
+func (g *ledger) store(ctx context.Context, l *lane, batch Batch, move func(cursor) cursor) error {
+	pos := g.pos.with(l.id, move(g.pos.Cursors[l.id]))
+	for _, line := range batch.Lines {
+		g.hear(line.Cluster, line.At)
+	}
 	if len(batch.Lines) > 0 {
-		s.idle, s.found = false, true
+		l.idle, l.found = false, true
 	}
 	// An idle poll carries no position, so it costs the store no write.
-	err := g.send(ctx, batch, pos, len(batch.Lines) > 0 || pos.Cursors[s.id] != g.pos.Cursors[s.id])
-	if slices.ContainsFunc(batch.Lines, func(l Line) bool { return g.silent[l.Cluster] || g.silent[""] }) {
+	if len(batch.Lines) > 0 || pos.Cursors[l.id] != g.pos.Cursors[l.id] {
+		batch.Position = pos.encode()
+	}
+	err := g.send(ctx, batch, pos)
+	if slices.ContainsFunc(batch.Lines, func(line Line) bool { return g.silent[line.Cluster] || g.silent[""] }) {
 		g.silent = nil
 		g.wakeProbe()
 	}
@@ -150,24 +137,19 @@ func (g *ledger) wakeProbe() {
 	}
 }
 
-// hear notes that the lines' clusters are alive.
-func (g *ledger) hear(lines []Line) {
-	now := time.Now().UnixNano()
-	for _, line := range lines {
-		if at, known := g.pos.Clusters[line.Cluster]; known || len(g.pos.Clusters) < maxClusters {
-			g.pos.Clusters[line.Cluster] = min(max(at, line.At), now)
-		}
+// hear notes that a cluster was alive at a time.
+func (g *ledger) hear(cluster string, at int64) {
+	if last, known := g.pos.Clusters[cluster]; known || len(g.pos.Clusters) < maxClusters {
+		g.pos.Clusters[cluster] = min(max(last, at), time.Now().UnixNano())
 	}
 }
 
-func (g *ledger) send(ctx context.Context, batch Batch, pos position, save bool) error {
+// send completes a batch, and moves to pos once the sink has stored it.
+func (g *ledger) send(ctx context.Context, batch Batch, pos position) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	batch.Backlog, batch.Err = g.backlog(pos), g.trouble()
-	if save {
-		batch.Position = pos.encode()
-	}
 	if err := g.sink(ctx, batch); err != nil {
 		return err
 	}
@@ -177,8 +159,8 @@ func (g *ledger) send(ctx context.Context, batch Batch, pos position, save bool)
 
 func (g *ledger) backlog(pos position) model.Span {
 	from, to := int64(math.MaxInt64), int64(0)
-	for _, s := range g.lanes {
-		if c := pos.Cursors[s.id]; c.Backlog < c.Floor && !s.setAside() {
+	for _, l := range g.lanes {
+		if c := pos.Cursors[l.id]; c.Backlog < c.Floor && !l.setAside() {
 			from, to = min(from, c.Backlog), max(to, c.Floor)
 		}
 	}
@@ -191,16 +173,16 @@ func (g *ledger) backlog(pos position) model.Span {
 // trouble names the selectors that fail or match nothing. Where all fail, one
 // error says it, and where all match nothing, the probe does.
 func (g *ledger) trouble() error {
-	if !slices.ContainsFunc(g.lanes, func(s *standing) bool { return s.err == nil }) {
+	if !slices.ContainsFunc(g.lanes, func(l *lane) bool { return l.err == nil }) {
 		return g.lanes[0].err
 	}
-	someMatch := slices.ContainsFunc(g.lanes, func(s *standing) bool { return !s.idle })
+	someMatch := slices.ContainsFunc(g.lanes, func(l *lane) bool { return !l.idle })
 	var each []string
-	for _, s := range g.lanes {
-		if s.err != nil {
-			each = append(each, fmt.Sprintf("selector %s: %v", s.selector, s.err))
-		} else if s.idle && someMatch {
-			each = append(each, fmt.Sprintf("selector %s matches no line; correct or remove it", s.selector))
+	for _, l := range g.lanes {
+		if l.err != nil {
+			each = append(each, fmt.Sprintf("selector %s: %v", l.selector, l.err))
+		} else if l.idle && someMatch {
+			each = append(each, fmt.Sprintf("selector %s matches no line; correct or remove it", l.selector))
 		}
 	}
 	if len(each) == 0 {

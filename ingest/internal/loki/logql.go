@@ -65,7 +65,8 @@ func splitSelector(selector string) (braces, stages string, err error) {
 		if err != nil {
 			return "", "", fmt.Errorf("the value of %s: %w", m[1], err)
 		}
-		narrows, closed, rest = narrows || !empty, m[4] == "}", rest[len(m[0]):]
+		narrows = narrows || !empty
+		closed, rest = m[4] == "}", rest[len(m[0]):]
 	}
 	if !narrows {
 		return "", "", errors.New(`it needs a matcher that an absent label fails, such as app=~".+"`)

@@ -34,6 +34,25 @@ type Options struct {
 	Logger         *slog.Logger
 }
 
+func (opts Options) check() error {
+	if opts.Since < 0 {
+		return fmt.Errorf("cannot read Loki from %s ago: the duration must be positive", opts.Since)
+	}
+	if opts.ClusterLabel != "" && !labelName.MatchString(opts.ClusterLabel) {
+		return fmt.Errorf("cluster label %q is not a label name: use letters, digits and underscores", opts.ClusterLabel)
+	}
+	if len(opts.ExpectClusters) > 0 && opts.ClusterLabel == "" {
+		return errors.New("to expect a cluster in Loki, give the label that names clusters")
+	}
+	if slices.Contains(opts.ExpectClusters, "") {
+		return errors.New("a cluster expected in Loki needs a name")
+	}
+	if opts.MaxQueries != 0 && (opts.MaxQueries < minMaxQueries || opts.MaxQueries > maxMaxQueries) {
+		return fmt.Errorf("a budget of %d Loki queries a minute is out of range: give %d to %d", opts.MaxQueries, minMaxQueries, maxMaxQueries)
+	}
+	return nil
+}
+
 // Line is one entry of a stream.
 type Line struct {
 	Stream, Cluster string
@@ -70,20 +89,8 @@ type Poller struct {
 
 // New checks the options. It makes no request.
 func New(opts Options) (*Poller, error) {
-	if opts.Since < 0 {
-		return nil, fmt.Errorf("cannot read Loki from %s ago: the duration must be positive", opts.Since)
-	}
-	if opts.ClusterLabel != "" && !labelName.MatchString(opts.ClusterLabel) {
-		return nil, fmt.Errorf("cluster label %q is not a label name: use letters, digits and underscores", opts.ClusterLabel)
-	}
-	if len(opts.ExpectClusters) > 0 && opts.ClusterLabel == "" {
-		return nil, errors.New("to expect a cluster in Loki, give the label that names clusters")
-	}
-	if slices.Contains(opts.ExpectClusters, "") {
-		return nil, errors.New("a cluster expected in Loki needs a name")
-	}
-	if opts.MaxQueries != 0 && (opts.MaxQueries < minMaxQueries || opts.MaxQueries > maxMaxQueries) {
-		return nil, fmt.Errorf("a budget of %d Loki queries a minute is out of range: give %d to %d", opts.MaxQueries, minMaxQueries, maxMaxQueries)
+	if err := opts.check(); err != nil {
+		return nil, err
 	}
 	client, err := newClient(opts)
 	if err != nil {

@@ -77,7 +77,9 @@ func (p *pager) read(ctx context.Context, from, to int64) (page, error) {
 			return page{}, err
 		}
 		all.crowded = one.crowded || all.crowded && one.next == all.next
-		all.lines, all.next = append(before(all.lines, one.next), one.lines...), one.next
+		// The page ends where the shortest of the queries' pages does.
+		all.next = one.next
+		all.lines = append(before(all.lines, one.next), one.lines...)
 	}
 	sortByTime(all.lines)
 	all.lines = distinct(all.lines)

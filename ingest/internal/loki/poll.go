@@ -9,10 +9,16 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"tokenwatch/internal/wait"
 	"tokenwatch/model"
 )
 
 const (
+	pollEvery = 2 * time.Second
+	// pollTimeout lets a Loki that hangs show within 12 s.
+	pollTimeout = 8 * time.Second
+	// maxPause is the longest back-off after a 429, or a store that refuses.
+	maxPause = 30 * time.Second
 	// window is what every poll reads again.
 	window = time.Minute
 	// overlap is what a sweep reads again. It covers a collector's retries.
@@ -30,9 +36,9 @@ var errNotStored = errors.New("the batch was not stored")
 
 // reader polls one selector. It moves on only once the sink has stored a batch.
 type reader struct {
-	ledger   *ledger
-	standing *standing
-	pager    *pager
+	ledger *ledger
+	lane   *lane
+	pager  *pager
 	// oldest says where Since begins.
 	oldest func(now time.Time) int64
 	// seen holds the delivered lines that a sweep can still meet.
@@ -54,13 +60,34 @@ func keyOf(l Line) key {
 	return key{l.At, xxhash.Sum64String(l.Cluster + "\x00" + l.Stream + "\x00" + l.Text)}
 }
 
+func (r *reader) run(ctx context.Context) {
+	every := r.pager.budget.pollEvery
+	for pause := every; ; {
+		err := r.poll(ctx)
+		f, _ := errors.AsType[*failure](err)
+		switch {
+		case errors.Is(err, errNotStored), f != nil && f.busy:
+			pause = max(min(2*pause, maxPause), every)
+		case f != nil && f.heavy && r.awaitAnswer(ctx):
+			pause = every
+			continue
+		default:
+			pause = every
+		}
+		if !wait.For(ctx, jitter(pause)) {
+			return
+		}
+	}
+}
+
 // poll reads up to the present.
 func (r *reader) poll(ctx context.Context) error {
 	for {
 		start := time.Now()
-		if r.ledger.mustRewind(r.standing) {
+		if r.ledger.mustRewind(r.lane) {
 			r.nextSweep = time.Time{}
-			if r.ledger.polled(ctx, r.standing, Batch{}, func(c cursor) cursor { return c.rewind(r.oldest(start), start) }) != nil {
+			rewind := func(c cursor) cursor { return c.rewind(r.oldest(start), start) }
+			if r.ledger.polled(ctx, r.lane, Batch{}, rewind) != nil {
 				return errNotStored
 			}
 		}
@@ -81,7 +108,7 @@ func (r *reader) poll(ctx context.Context) error {
 // sweep. It has not caught up when the window shows the first late lines: more
 // of them may lie before it.
 func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtUp bool, err error) {
-	c, _ := r.ledger.look(r.standing)
+	c, _ := r.ledger.look(r.lane)
 	c = c.skipAhead(start)
 	chasing := start.Before(r.chaseUntil)
 	from, to := r.from(c, start, sweep, chasing), start.Add(ahead).UnixNano()
@@ -89,7 +116,7 @@ func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtU
 	for from < to {
 		pg, err := r.pager.read(ctx, from, to)
 		if err != nil {
-			r.ledger.fail(ctx, r.standing, err)
+			r.ledger.fail(ctx, r.lane, err)
 			return false, err
 		}
 		from = pg.next
@@ -99,11 +126,13 @@ func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtU
 			late = true
 			r.chaseFrom, r.chaseUntil = batch.Lines[0].At-int64(window), start.Add(chaseFor)
 		}
-		if caughtUp = from >= to && (sweep || chasing || !late); caughtUp {
+		caughtUp = from >= to && (sweep || chasing || !late)
+		if caughtUp {
 			batch.CaughtUp = start
 		}
-		err = r.ledger.polled(ctx, r.standing, batch, func(stored cursor) cursor {
-			if c = stored.skipAhead(start); sweep {
+		err = r.ledger.polled(ctx, r.lane, batch, func(stored cursor) cursor {
+			c = stored.skipAhead(start)
+			if sweep {
 				c.Swept = min(max(c.Swept, from), start.UnixNano())
 			}
 			return c

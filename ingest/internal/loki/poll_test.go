@@ -71,7 +71,7 @@ func TestAnIdleLokiIsAskedLittle(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		asked, stored, long := r.loki.Queries(), len(r.stored()), 0
 		r.loki.Intercept(func(q lokitest.Query) lokitest.Failure {
-			if q.Forward && time.Since(q.Start) > window+onePoll {
+			if q.Limit == pageLines && time.Since(q.Start) > window+onePoll {
 				long++
 			}
 			return lokitest.Failure{}

@@ -2,6 +2,7 @@ package loki
 
 import (
 	"encoding/json"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -56,23 +57,33 @@ func (p *Poller) resume(stored []byte, now time.Time) position {
 	}
 	now = now.Truncate(time.Second)
 	floor := now.Add(-min(p.since, recent)).UnixNano()
+	first := cursor{Swept: floor, Backlog: p.oldest(now), Floor: floor}
 	for _, query := range p.queries {
 		c, ok := old.Cursors[hash(query)]
-		if future := c.Swept > now.Add(overlap).UnixNano(); future || !ok {
-			if future {
-				p.log.Warn("The stored position lies in the future; reading the history again")
-			} else if stored != nil {
+		switch {
+		case !ok:
+			if stored != nil {
 				p.log.Info("A selector or the rules have changed; reading the history again")
 			}
-			c = cursor{Swept: floor, Backlog: p.oldest(now), Floor: floor}
+			c = first
+		case c.Swept > now.Add(overlap).UnixNano():
+			p.log.Warn("The stored position lies in the future; reading the history again")
+			c = first
 		}
 		pos.Cursors[hash(query)] = c
 	}
 	return pos
 }
 
-// oldest is where Since begins. Loki takes a number of up to ten digits for seconds.
-func (p *Poller) oldest(now time.Time) int64 { return max(now.Add(-p.since).UnixNano(), 1e10) }
+// oldest is where Since begins.
+func (p *Poller) oldest(now time.Time) int64 { return max(now.Add(-p.since).UnixNano(), earliest) }
+
+// with returns a copy in which one cursor is replaced.
+func (p position) with(id string, c cursor) position {
+	p.Cursors = maps.Clone(p.Cursors)
+	p.Cursors[id] = c
+	return p
+}
 
 func (p position) encode() []byte {
 	data, _ := json.Marshal(p) // numbers and strings always encode

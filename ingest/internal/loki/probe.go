@@ -1,9 +1,8 @@
 package loki
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"tokenwatch/model"
@@ -18,8 +17,7 @@ const (
 	// the 30 s after which silence counts.
 	freshFor = 15 * time.Second
 	// probeLines is a sample large enough to name many clusters at once.
-	probeLines  = 200
-	forgetAfter = 7 * 24 * time.Hour
+	probeLines = 200
 	// maxClusters keeps a probe's query within Loki's limit, should the label name pods.
 	maxClusters = 500
 )
@@ -65,7 +63,8 @@ func (p *prober) run(ctx context.Context) {
 		case <-time.After(jitter(pause)):
 		}
 		var err error
-		if pause, err = p.probe(ctx, time.Now()); err != nil && ctx.Err() == nil {
+		pause, err = p.probe(ctx, time.Now())
+		if err != nil && ctx.Err() == nil {
 			p.log.Warn("Cannot check which clusters are logging; trying again", "error", err)
 		}
 	}
@@ -77,58 +76,72 @@ func (p *prober) probe(ctx context.Context, now time.Time) (time.Duration, error
 	if len(selectors) == 0 {
 		return probeEveryBlind, nil // the polls say why
 	}
-	oldest := p.oldest(now)
-	from := now.Add(-overlap)
-	if !p.looked.IsZero() {
-		from = p.looked.Add(-overlap)
-	}
-	if err := p.search(ctx, selectors, heard, now.Add(-freshFor).UnixNano(), max(from.UnixNano(), oldest), now); err != nil {
-		return probeEverySilent, err
-	}
-	// A stage makes Loki read every line of the window, which is too much to repeat.
-	again := !p.byStage && now.Sub(p.searched) >= probeEverySilent*9/10 && len(silent(p.roll(heard, now))) > 0
-	if p.searched.IsZero() || again {
-		if err := p.search(ctx, selectors, heard, oldest, oldest, now); err != nil {
-			return probeEverySilent, err
-		}
-		p.searched = now
-	}
-	idle, err := p.idle(ctx, selectors, oldest, now)
-	if err != nil {
+	s := survey{at: now, oldest: p.oldest(now), selectors: selectors, expected: p.expected, heard: heard}
+	if err := p.fill(ctx, &s); err != nil {
 		return probeEverySilent, err
 	}
 	p.looked = now
 
-	g := p.ledger
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, s := range g.lanes {
-		s.idle = slices.Contains(idle, s.selector)
-	}
-	for cluster, at := range heard {
-		g.hear([]Line{{Cluster: cluster, At: at}})
-	}
-	maps.DeleteFunc(g.pos.Clusters, func(_ string, at int64) bool { return at < min(now.Add(-forgetAfter).UnixNano(), oldest) })
-	latest := p.roll(g.pos.Clusters, now)
-	g.silent = silent(latest)
-	probe := &Probe{Window: model.Span{From: model.At(time.Unix(0, oldest)), To: model.At(now)}, Latest: latest}
-	switch err := g.send(ctx, Batch{Probe: probe}, g.markEmpty(selectors, len(g.silent) == len(latest)), true); {
-	case err != nil, len(g.silent) == len(latest):
+	probe, err := p.ledger.probed(ctx, s)
+	switch quiet := len(silent(probe.Latest)); {
+	case err != nil, quiet == len(probe.Latest):
 		return max(probeEveryBlind, p.pager.budget.pollEvery), nil
-	case len(g.silent) > 0, len(idle) > 0:
+	case quiet > 0, len(s.idle) > 0:
 		return probeEverySilent, nil
 	}
 	return probeEvery, nil
 }
 
+// fill asks Loki for what the polls have not shown.
+func (p *prober) fill(ctx context.Context, s *survey) (err error) {
+	from := max(cmp.Or(p.looked, s.at).Add(-overlap).UnixNano(), s.oldest)
+	if err := p.search(ctx, s, s.fresh(), from); err != nil {
+		return err
+	}
+	// A stage makes Loki read every line of the window, which is too much to repeat.
+	due := !p.byStage && s.at.Sub(p.searched) >= probeEverySilent*9/10
+	if p.searched.IsZero() || due && len(silent(s.roll(s.heard, s.oldest))) > 0 {
+		if err := p.search(ctx, s, s.oldest, s.oldest); err != nil {
+			return err
+		}
+		p.searched = s.at
+	}
+	if s.emptied, err = p.emptied(ctx, s); err != nil {
+		return err
+	}
+	s.idle, err = p.idle(ctx, s)
+	return err
+}
+
+// emptied reports whether Loki has no line left in the window, though it has
+// shown some. Looking from the newest of those first keeps the usual answer cheap.
+func (p *prober) emptied(ctx context.Context, s *survey) (bool, error) {
+	last := newest(s.heard)
+	if last < s.oldest || last >= s.fresh() {
+		return false, nil
+	}
+	for _, from := range []int64{last, s.oldest} {
+		for _, selector := range s.selectors {
+			lines, err := p.pager.head(ctx, request{query: selector, from: from, to: s.end()})
+			if err != nil || len(lines) > 0 {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
 // idle returns the selectors that match nothing, which the others' lines would
 // hide. A line answers for its selector until it leaves the window.
-func (p *prober) idle(ctx context.Context, selectors []string, oldest int64, now time.Time) (idle []string, err error) {
-	for _, selector := range selectors {
-		if len(p.selectors) == 1 || p.matched[selector] >= oldest {
+func (p *prober) idle(ctx context.Context, s *survey) (idle []string, err error) {
+	if len(p.selectors) == 1 {
+		return nil, nil
+	}
+	for _, selector := range s.selectors {
+		if p.matched[selector] >= s.oldest {
 			continue
 		}
-		lines, err := p.pager.tail(ctx, request{query: selector, from: oldest, to: now.Add(ahead).UnixNano()})
+		lines, err := p.pager.tail(ctx, request{query: selector, from: s.oldest, to: s.end()})
 		if err != nil {
 			return nil, err
 		}
@@ -139,48 +152,4 @@ func (p *prober) idle(ctx context.Context, selectors []string, oldest int64, now
 		}
 	}
 	return idle, nil
-}
-
-// toProbe returns the selectors to ask, and each cluster's latest line. While
-// Loki fails, or a selector has yet to answer, silence would prove nothing.
-func (g *ledger) toProbe() (selectors []string, heard map[string]int64) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, s := range g.lanes {
-		if s.works() {
-			selectors = append(selectors, s.selector)
-		} else if !s.setAside() {
-			return nil, nil
-		}
-	}
-	return selectors, maps.Clone(g.pos.Clusters)
-}
-
-// roll lists the clusters that should be logging, each with its latest line in the window.
-func (p *prober) roll(heard map[string]int64, now time.Time) map[string]time.Time {
-	latest := map[string]time.Time{}
-	for _, cluster := range p.expected {
-		latest[cluster] = time.Time{}
-	}
-	for cluster, at := range heard {
-		if at >= p.oldest(now) {
-			latest[cluster] = time.Unix(0, at).UTC()
-		} else if cluster != "" {
-			latest[cluster] = time.Time{}
-		}
-	}
-	if len(latest) == 0 {
-		latest[""] = time.Time{}
-	}
-	return latest
-}
-
-func silent(latest map[string]time.Time) map[string]bool {
-	clusters := map[string]bool{}
-	for cluster, at := range latest {
-		if at.IsZero() {
-			clusters[cluster] = true
-		}
-	}
-	return clusters
 }

@@ -3,6 +3,7 @@ package loki
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -183,4 +184,30 @@ func TestAClusterThatASelectorDropsIsNotMissed(t *testing.T) {
 		r.start()
 		r.expectProbe(0, 1)
 	})
+}
+
+// A gateway that starts to lead to another tenant answers every query, with nothing.
+func TestALokiThatTurnsEmptyShowsSoonAndIsReadAgainOnItsReturn(t *testing.T) {
+	for _, selectors := range [][]string{{`{site=~".+"}`}, {`{site="east"}`, `{site="west"}`}} {
+		scenario(t, lokitest.Options{}, func(r *rig) {
+			r.opts.ClusterLabel, r.opts.Selectors = "site", selectors
+			r.pushFrom("east", time.Hour, "chatter")
+			r.pushFrom("west", 0, "chatter")
+			lastHeard := time.Now()
+			r.start()
+			r.expectProbe(30*time.Minute, 2) // quiet is not empty
+
+			r.fail(lokitest.Failure{Status: http.StatusOK, Body: `{"data":{"resultType":"streams","result":[]}}`})
+			r.expectProbe(70*time.Second, 2, "east", "west")
+			if w := r.probe().Window; !w.From.After(lastHeard) {
+				t.Errorf("the window %v holds a line that was heard", w)
+			}
+
+			r.pushFrom("east", 0, "line from the blind hour")
+			time.Sleep(time.Hour)
+			r.loki.Intercept(nil)
+			r.expect(40*time.Second, "line from the blind hour")
+			r.expectProbe(0, 2)
+		})
+	}
 }

@@ -88,13 +88,16 @@ func sortByTime(lines []Line) {
 // from line to line, and would split a stream.
 type writer struct{ pod, container string }
 
-// streamName leaves out the labels by which Loki splits one stream.
+// splitting has the labels by which Loki splits one stream.
+var splitting = []string{"detected_level", "__stream_shard__", "__time_shard__"}
+
+// streamName is the same for all the lines of one writer.
 func streamName(stream labels, w writer) string {
 	all := labels{"pod": w.pod, "container": w.container}
 	maps.Copy(all, stream)
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if all[name] != "" && name != "detected_level" && name != "__stream_shard__" {
+		if all[name] != "" && !slices.Contains(splitting, name) {
 			pairs = append(pairs, name+"="+strconv.Quote(all[name]))
 		}
 	}

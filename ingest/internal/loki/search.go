@@ -6,33 +6,36 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
-// search adds to heard the newest line since from of every cluster that has none since fresh.
-func (p *prober) search(ctx context.Context, selectors []string, heard map[string]int64, fresh, from int64, now time.Time) error {
+// search adds to s.heard the newest line since from of every cluster that has none since fresh.
+func (p *prober) search(ctx context.Context, s *survey, fresh, from int64) error {
 	done := map[string]bool{}
-	for cluster, at := range heard {
+	for cluster, at := range s.heard {
 		if at >= max(fresh, from) {
 			done[cluster] = true
 		}
 	}
 	label := p.client.clusterLabel
-	for _, selector := range selectors {
-		for to := now.Add(ahead).UnixNano(); to > from && len(done) < maxClusters && (label != "" || !done[""]); {
+	// With no label there is only the cluster "".
+	complete := func() bool { return len(done) >= maxClusters || label == "" && done[""] }
+	for _, selector := range s.selectors {
+		for to := s.end(); to > from && !complete(); {
 			r := request{query: without(selector, label, done, p.byStage), from: max(from, to-int64(p.pager.span)), to: to, backward: true}
 			p.pager.lines = min(p.pager.lines, probeLines)
 			lines, err := p.pager.ask(ctx, &r, &p.pager.lines)
 			if err != nil {
 				return err
 			}
-			leaked, before := slices.ContainsFunc(lines, func(l Line) bool { return done[l.Cluster] }), len(done)
+			known := len(done)
+			leaked := slices.ContainsFunc(lines, func(l Line) bool { return done[l.Cluster] })
 			for _, line := range lines {
-				heard[line.Cluster], done[line.Cluster] = max(heard[line.Cluster], line.At), true
+				s.heard[line.Cluster] = max(s.heard[line.Cluster], line.At)
+				done[line.Cluster] = true
 			}
 			switch {
 			case r.to < to: // the range was cut at its end: ask again for a shorter one
-			case len(lines) < r.limit, p.byStage && len(done) == before:
+			case len(lines) < r.limit, p.byStage && len(done) == known:
 				to = r.from
 			case leaked:
 				p.byStage = true
