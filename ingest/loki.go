@@ -84,7 +84,8 @@ func (s lokiSource) probe(p *loki.Probe) *Probe {
 	}
 	latest := map[string]time.Time{}
 	for cluster, at := range p.Latest {
-		if cluster = cmp.Or(cluster, s.cluster); !at.Before(latest[cluster]) {
+		cluster = cmp.Or(cluster, s.cluster)
+		if !at.Before(latest[cluster]) {
 			latest[cluster] = at
 		}
 	}

@@ -65,7 +65,8 @@ func (h *LokiHistory) Read(ctx context.Context, span LokiSpan, opts Options, wor
 			}
 			summary.Notes = append(summary.Notes, note)
 		}
-		summary.Lines, gaps = summary.Lines+one.Lines, append(gaps, lost...)
+		summary.Lines += one.Lines
+		gaps = append(gaps, lost...)
 	}
 	return summary, gaps, nil
 }
@@ -87,7 +88,8 @@ func (s lokiSource) read(ctx context.Context, span LokiSpan, opts Options, worke
 			}
 		}
 		worker.Commit()
-		if gaps = append(gaps, piece.Gaps...); !piece.Edge {
+		gaps = append(gaps, piece.Gaps...)
+		if !piece.Edge {
 			summary.Lines += len(piece.Lines)
 		}
 		if span.Reached != nil {

@@ -97,8 +97,8 @@ func Run(ctx context.Context, path string, stored []byte, log *slog.Logger, sink
 func newFollower(path string, stored []byte, log *slog.Logger) *follower {
 	f := &follower{path: path, log: log.With("source", path)}
 	if stored != nil {
-		err := json.Unmarshal(stored, &f.pos)
-		if f.restarted = err == nil && f.pos.valid(); f.restarted {
+		if json.Unmarshal(stored, &f.pos) == nil && f.pos.valid() {
+			f.restarted = true
 			return f
 		}
 		f.log.Warn("The stored position is damaged; reading from the start")
@@ -117,14 +117,7 @@ func (p place) valid() bool { return p.Offset >= 0 && p.HeadLen >= 0 && p.HeadLe
 
 // read returns the next batch, and whether another can follow at once.
 func (f *follower) read(now time.Time) (batch Batch, more bool) {
-	defer func() {
-		if errors.Is(batch.Err, fs.ErrNotExist) && strings.ContainsAny(f.path, "*?[") {
-			batch.Err = fmt.Errorf("%w (a pattern is not expanded: name each file)", batch.Err)
-		}
-		if batch.Err != nil {
-			batch.Err = fmt.Errorf("cannot follow the file: %w", batch.Err)
-		}
-	}()
+	defer func() { batch.Err = f.explain(batch.Err) }()
 	if f.file == nil {
 		if batch.Gaps, batch.Err = f.open(now); batch.Err != nil {
 			return batch, false
@@ -146,10 +139,11 @@ func (f *follower) read(now time.Time) (batch Batch, more bool) {
 		return batch, false
 	}
 
-	from := f.pos
+	from := f.pos.Offset
 	var held bool
 	batch.Lines, held = f.split(data, superseded, now)
-	f.pos.fingerprint, f.pos.Modified = f.file.remember(from.Offset, data, int(f.pos.Offset-from.Offset)), modified
+	f.pos.fingerprint = f.file.remember(from, data, int(f.pos.Offset-from))
+	f.pos.Modified = modified
 	switch {
 	case len(data) == maxBatchBytes || len(batch.Lines) >= maxBatchLines:
 		return batch, true
@@ -164,6 +158,16 @@ func (f *follower) read(now time.Time) (batch Batch, more bool) {
 		batch.CaughtUp = now
 	}
 	return batch, false
+}
+
+func (f *follower) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(f.path, "*?["):
+		return fmt.Errorf("cannot follow the file: %w (a pattern is not expanded: name each file)", err)
+	}
+	return fmt.Errorf("cannot follow the file: %w", err)
 }
 
 func (f *follower) close() {

@@ -80,7 +80,8 @@ func (f *follower) superseded() (bool, error) {
 func (f *follower) leave() {
 	f.close()
 	// Editors and rsync replace a file by a longer copy of itself.
-	if f.file, _ = reopen(f.path, f.pos.place); f.file == nil {
+	f.file, _ = reopen(f.path, f.pos.place)
+	if f.file == nil {
 		f.log.Debug("The file was rotated", "lines", f.pos.Line)
 		f.pos.place = place{}
 	}
@@ -123,7 +124,10 @@ func relatives(path string) []relative {
 		}
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 			suffix, ok := strings.CutPrefix(name, base)
-			found = append(found, relative{filepath.Join(dir, name), info, info.ModTime().UnixNano(), ok && rotationSuffix.MatchString(suffix)})
+			found = append(found, relative{
+				path: filepath.Join(dir, name), info: info, modified: info.ModTime().UnixNano(),
+				rotated: ok && rotationSuffix.MatchString(suffix),
+			})
 		}
 	}
 	slices.SortStableFunc(found, func(a, b relative) int { return cmp.Compare(a.modified, b.modified) })

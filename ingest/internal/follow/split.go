@@ -42,7 +42,7 @@ func (f *follower) split(data []byte, final bool, now time.Time) (lines []Line, 
 	case full:
 		s.cut()
 		f.log.Warn("A line is over 1 MiB, and was cut", "line", s.pos.Line)
-	case !s.inPartial() && !s.unshown():
+	case !s.inPartial() && !s.unshown(): // nothing is unfinished
 	case final || now.Sub(f.heldSince) >= wait:
 		s.show()
 	default:

@@ -25,14 +25,17 @@ func readBody(req *http.Request, memory *claim) ([]byte, error) {
 		return nil, errBodyLimit
 	}
 	sent, err := readAll(req.Body, memory)
-	if err != nil {
-		if statusOf(err) == http.StatusBadRequest {
-			err = errInterrupted
-		}
+	switch {
+	case overLimit(err):
 		return nil, err
+	case err != nil:
+		return nil, errInterrupted
 	}
+	return unpack(sent, strings.ToLower(strings.TrimSpace(req.Header.Get("Content-Encoding"))), memory)
+}
+
+func unpack(sent []byte, encoding string, memory *claim) (body []byte, err error) {
 	var unpacker io.Reader
-	encoding := strings.ToLower(strings.TrimSpace(req.Header.Get("Content-Encoding")))
 	switch encoding {
 	case "", "identity", "snappy": // Snappy comes with protobuf, whether declared or not.
 		return sent, nil
@@ -46,14 +49,13 @@ func readBody(req *http.Request, memory *claim) ([]byte, error) {
 	default:
 		return nil, fmt.Errorf("the Content-Encoding %.40q is not supported: use snappy, gzip, deflate or none", encoding)
 	}
-	var body []byte
 	if err == nil {
 		err = memory.take(unpackerCost)
 	}
 	if err == nil {
 		body, err = readAll(unpacker, memory)
 	}
-	if statusOf(err) == http.StatusBadRequest {
+	if err != nil && !overLimit(err) {
 		err = fmt.Errorf("the body is not valid %s: %w", encoding, err)
 	}
 	return body, err
@@ -72,7 +74,8 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.reader.Read(p)
-	if m.size += n; m.size > maxBody {
+	m.size += n
+	if m.size > maxBody {
 		return 0, errBodyLimit
 	}
 	if err := m.memory.take(n); err != nil {

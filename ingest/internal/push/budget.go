@@ -22,6 +22,9 @@ var (
 	errBusy       = fmt.Errorf("over %d MiB of pushes are waiting to be stored", maxInFlight>>20)
 )
 
+// overLimit tells the errors above from those of a reader.
+func overLimit(err error) bool { return errors.Is(err, errTooLarge) || errors.Is(err, errBusy) }
+
 // budget counts the bytes in flight.
 type budget struct{ used atomic.Int64 }
 
@@ -34,7 +37,8 @@ type claim struct {
 // take never waits, since requests that each hold a part could wait for each other.
 func (c *claim) take(size int) error {
 	c.size += int64(size)
-	switch used := c.budget.used.Add(int64(size)); {
+	used := c.budget.used.Add(int64(size))
+	switch {
 	case c.size > maxInFlight:
 		return errClaimLimit // Trying again would not help.
 	case used > maxInFlight:

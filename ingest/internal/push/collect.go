@@ -19,7 +19,8 @@ type collector struct {
 	// skipped counts the entries that could not be read.
 	skipped int
 
-	// labels are those of the stream being read, and writers its names so far.
+	// labels are those of the stream being read, and writers has a
+	// line with Stream and Cluster set for each of its writers so far.
 	labels  labels
 	writers map[writer]Line
 }

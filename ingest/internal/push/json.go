@@ -47,7 +47,8 @@ func (c *collector) jsonEntry(entry []byte, kind jsonparser.ValueType) error {
 	)
 	if kind == jsonparser.Array {
 		_ = eachElement(entry, func(value []byte, kind jsonparser.ValueType) error {
-			switch index++; {
+			index++
+			switch {
 			case index == 1:
 				if n, err := strconv.ParseInt(string(value), 10, 64); err == nil {
 					at = n

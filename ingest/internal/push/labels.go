@@ -34,14 +34,20 @@ func (l labels) get(name string) string {
 
 // with returns the labels and one more, unless they have its name already.
 func (l labels) with(name, value string) labels {
-	// These would split one writer's lines into several streams.
-	splits := name == "level" || name == "detected_level" || name == "__stream_shard__"
 	i, found := l.find(name)
-	if found || splits || name == "" || value == "" || len(name) > maxLabelSize || len(l) >= maxLabels {
+	if found || value == "" || !usableName(name) || len(l) >= maxLabels {
 		return l
 	}
 	// The value is copied, as a cluster's name outlives its request.
 	return slices.Concat(l[:i], labels{{name, strings.Clone(value[:min(len(value), maxLabelSize)])}}, l[i:])
+}
+
+func usableName(name string) bool {
+	switch name {
+	case "level", "detected_level", "__stream_shard__":
+		return false // These would split one writer's lines into several streams.
+	}
+	return name != "" && len(name) <= maxLabelSize
 }
 
 func (l labels) String() string {
@@ -77,7 +83,8 @@ var nextLabel = regexp.MustCompile(`"\s*,\s*[\w./-]+="`)
 // that is not well quoted runs up to the next label.
 func cutValue(s string) (value, rest string) {
 	if quoted, err := strconv.QuotedPrefix(s); err == nil {
-		if rest = strings.TrimSpace(s[len(quoted):]); rest == "" || rest[0] == ',' {
+		rest = strings.TrimSpace(s[len(quoted):])
+		if rest == "" || rest[0] == ',' {
 			value, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it.
 			return value, rest
 		}

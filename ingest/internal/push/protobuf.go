@@ -42,7 +42,8 @@ func eachField(message []byte, visit func(field) error) error {
 			return fmt.Errorf("%w: %w", errNotProtobuf, protowire.ParseError(n))
 		}
 		f := field{number: number}
-		switch message = message[n:]; kind {
+		message = message[n:]
+		switch kind {
 		case protowire.BytesType:
 			f.bytes, n = protowire.ConsumeBytes(message)
 		case protowire.VarintType:

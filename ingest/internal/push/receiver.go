@@ -114,11 +114,11 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	finish := r.progress.begin()
 	err := r.receive(req)
 	status := statusOf(err)
-	if status != http.StatusTooManyRequests && status != http.StatusServiceUnavailable {
-		finish(nil)
-	} else {
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		finish(err)
 		w.Header().Set("Retry-After", "1")
+	} else {
+		finish(nil)
 	}
 	if err == nil {
 		w.WriteHeader(status)
