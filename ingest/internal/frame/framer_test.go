@@ -162,6 +162,8 @@ var sequences = []struct {
 		"parts that interleave", at + " stderr P " + record[:9] + "\n" + at + " stdout F " + klog + "\n" + at + " stderr F " + record[9:],
 		[]string{klog + timed, record + timed},
 	},
+	{"a full row of blanks from a runtime", at + " stderr F " + strings.Repeat(" ", 20) + "\n" + record, []string{record}},
+	{"a full row of blanks after a caption", at + ` {namespace="slinky", pod="a"}` + "\n" + strings.Repeat(" ", 50) + "\n" + record, []string{record + timed + ` #{namespace="slinky", pod="a"}`}},
 	{"a part without an end", at + " stderr P " + record[:9], []string{record[:9] + timed}},
 	{"Docker's parts", `{"log":"a\n"}` + "\n" + `{"log":"b"}` + "\n" + `{"log":"c\n"}`, []string{"a", "bc"}},
 	{"two words and a colon after a time", at + " token expired: again", []string{"token expired: again" + timed}},

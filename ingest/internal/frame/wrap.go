@@ -137,7 +137,7 @@ func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
 		return true
 	case next.format == model.FormatJSON && !bytes.HasPrefix(next.Text, text[:min(len(text), 8)]) || hasPrefix(next.Text, `"`):
 		last := bytes.TrimRight(text, " ")
-		if bytes.HasSuffix(last, []byte(`":`)) || bytes.HasSuffix(last, []byte("=")) || last[len(last)-1] == '\\' {
+		if bytes.HasSuffix(last, []byte(`":`)) || bytes.HasSuffix(last, []byte("=")) || bytes.HasSuffix(last, []byte(`\`)) {
 			return true
 		}
 	}
