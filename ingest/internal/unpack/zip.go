@@ -141,7 +141,7 @@ func (d *zipData) lookAhead() {
 	ahead, _ := d.in.Peek(long)
 	if len(ahead) >= short && string(ahead[:4]) == zipTrailer && le.Uint32(ahead[8:]) == uint32(d.passed) {
 		d.trailed, d.crc = false, le.Uint32(ahead[4:])
-		if len(ahead) == long && string(ahead[short:short+2]) != "PK" {
+		if len(ahead) == long && !followsFile(ahead[short:]) {
 			_, _ = d.in.Discard(long - short)
 		}
 		_, _ = d.in.Discard(short)
@@ -154,6 +154,9 @@ func (d *zipData) lookAhead() {
 	}
 	d.left = uint64(max(next, 1))
 }
+
+// followsFile reports whether b starts with one of the parts that can come after a file.
+func followsFile(b []byte) bool { return isZip(b) || bytes.HasPrefix(b, []byte(zipIndex)) }
 
 // checked holds an unpacked file to its checksum.
 type checked struct {

@@ -113,16 +113,18 @@ func TestZipGoesOnAfterAFileThatItCannotRead(t *testing.T) {
 }
 
 func TestZip64SizesAreRead(t *testing.T) {
-	size := le.AppendUint64(nil, uint64(len(sample)))
-	crc := le.AppendUint32(nil, crc32.ChecksumIEEE([]byte(sample)))
+	// This size is written as "PK", just where a short trailer would be followed by a signature.
+	text := strings.Repeat("x", int(le.Uint16([]byte("PK"))))
+	size := le.AppendUint64(nil, uint64(len(text)))
+	crc := le.AppendUint32(nil, crc32.ChecksumIEEE([]byte(text)))
 	file := func(flags string) string {
 		return zipFile + "\x2d\x00" + flags + "\x00\x00time" + string(crc) + strings.Repeat("\xff", 8) + "\x01\x00\x19\x00" +
-			"a" + "UT\x01\x00-" + "\x01\x00\x10\x00" + string(size) + string(size) + sample
+			"a" + "UT\x01\x00-" + "\x01\x00\x10\x00" + string(size) + string(size) + text
 	}
 	archive := file("\x00\x00") + file("\x08\x00") + zipTrailer + string(crc) + string(size) + string(size) + zipIndex
-	want := zipEntry{Name: "a", Text: sample}
+	want := zipEntry{Name: "a", Text: text}
 	if got, err := unzip(strings.NewReader(archive)); err != nil || !cmp.Equal(got, []zipEntry{want, want}) {
-		t.Errorf("got %q, %v", got, err)
+		t.Errorf("got %.20q, %v", got, err)
 	}
 }
 
