@@ -28,6 +28,12 @@ func TestOtherControllers(t *testing.T) {
 		e.Cause, e.Rule = cause, "failed"
 		return e
 	}
+	// warn is a line about a failure that comes before the one with its error.
+	warn := func(second int) model.Event {
+		e := fail(second, 0, model.CauseUnknown)
+		e.Rule, e.Hash = "warned", 1
+		return e
+	}
 	other := func(e model.Event) model.Event {
 		e.Subject.Name = "other"
 		return e
@@ -70,7 +76,17 @@ func TestOtherControllers(t *testing.T) {
 			[]string{"stalled-refresh terminal app 130- warning confirmed [log]"},
 		},
 		{
-			"until a timer is set again",
+			"even if only each failure's second line calls it terminal",
+			[]model.Event{timer(0, 60), timer(60, 60), timer(120, 60), warn(130), fail(130, 0, "terminal"), warn(150), fail(150, 0, "terminal")},
+			[]string{"stalled-refresh terminal app 130- warning confirmed [log]"},
+		},
+		{
+			"until a failure is retried",
+			[]model.Event{timer(0, 60), timer(60, 60), timer(120, 60), fail(130, 0, "terminal"), warn(150), fail(150, 0, "unknown")},
+			[]string{"stalled-refresh terminal app 130-150 info confirmed [log]"},
+		},
+		{
+			"or a timer is set again",
 			[]model.Event{timer(0, 60), timer(60, 60), timer(120, 60), fail(130, 0, "terminal"), timer(190, 60)},
 			[]string{"stalled-refresh terminal app 130-190 info confirmed [log]"},
 		},

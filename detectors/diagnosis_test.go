@@ -90,3 +90,18 @@ func TestATerminalErrorLetsACredentialExpire(t *testing.T) {
 		t.Errorf("got %s %s", f.Summary, f.Advice)
 	}
 }
+
+func TestATerminalStallOutlastsALaterFailureOfTwoLines(t *testing.T) {
+	var s script
+	log := func(second int, message, fields string) {
+		s.log(second, message, fmt.Sprintf(`,"controller":"widget","name":"left","reconcileID":"pass-1%d"%s`, second, fields))
+	}
+	for _, second := range []int{0, 60, 120} {
+		log(second, "Reconcile done, requeueing after 1m0s", "")
+	}
+	for _, second := range []int{180, 4000} {
+		log(second, "Warning: Reconciler returned both a non-zero result and a non-nil error.", "")
+		log(second, "Reconciler error", `,"error":"terminal error: bad spec"`)
+	}
+	expect(t, analyze(t, s.take()).Findings, "stalled-refresh terminal left 180- warning confirmed [log]")
+}

@@ -102,6 +102,9 @@ func (o *Object) stallForGood(s *Step, env *Env) {
 		o.endLoggedStall(s)
 	}
 	o.Resumed = Mark{}
+	if o.Stall == nil && len(o.Failures.Rules) > 1 {
+		o.reopenTerminalStall()
+	}
 	if o.Stall == nil {
 		if o.Deleted || o.Watch.rulesOut(s.At) || env.Credential == nil && !o.Failures.Steady {
 			return
@@ -114,6 +117,21 @@ func (o *Object) stallForGood(s *Step, env *Env) {
 	}
 	o.Stall.Cause, o.Stall.Log, o.Stall.Confirmed = model.CauseTerminal, true, true
 	o.Stall.cite(s.mark())
+}
+
+// reopenTerminalStall takes back the end of a terminal stall, if an earlier line
+// about the present failure brought it about by passing for a retry.
+func (o *Object) reopenTerminalStall() {
+	last := len(o.Closed) - 1
+	if last < 0 {
+		return
+	}
+	in := o.Closed[last]
+	endedByThis := o.Passes.Began.Sub(in.End) <= slack && o.Promise.At < in.End
+	if in.Kind == model.KindStalledRefresh && in.Cause == model.CauseTerminal && endedByThis {
+		in.End = 0
+		o.Stall, o.Closed = &in, slices.Clip(o.Closed[:last])
+	}
 }
 
 // cure ends a loop over a Secret's contents, now that the Secret has been made anew.
