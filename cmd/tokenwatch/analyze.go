@@ -59,7 +59,7 @@ func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := f.times.apply(&opts); err != nil {
 		return err
 	}
-	opts.ClusterLabel, f.output.window = f.loki.clusterLabel, opts.Window
+	opts.ClusterLabel, f.output.window = f.loki.ClusterLabel, opts.Window
 	if opts.Loki, err = f.loki.history(&opts, cmd.Flags().Changed("since"), time.Now()); err != nil {
 		return err
 	}

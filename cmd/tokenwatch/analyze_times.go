@@ -39,9 +39,9 @@ func (f *timeFlags) apply(opts *analysis.Options) error {
 func (f *lokiFlags) history(opts *analysis.Options, sinceGiven bool, now time.Time) (*analysis.Loki, error) {
 	window := opts.Window
 	switch {
-	case f.url == "" && sinceGiven:
+	case !f.given() && sinceGiven:
 		return nil, errors.New("--since needs --loki-url; to narrow a file's report, give --from")
-	case f.url == "":
+	case !f.given():
 		return nil, nil
 	case sinceGiven && !window.From.IsZero():
 		return nil, errors.New("--since and --from both say where to start: give one")

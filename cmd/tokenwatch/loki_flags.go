@@ -10,25 +10,23 @@ import (
 	"github.com/spf13/pflag"
 
 	"tokenwatch/ingest"
+	"tokenwatch/internal/config"
 )
 
 // lokiFlags say which Lokis to read, offline and live.
 type lokiFlags struct {
 	// lokiSpec holds for every Loki that does not say otherwise.
 	lokiSpec
-	urls         []string
-	own          lokiList
-	clusterLabel string
-	since        time.Duration
-	// url is the first Loki's, once checked; empty if there is none.
-	url string
+	urls  []string
+	own   lokiList
+	since time.Duration
 }
 
 func (f *lokiFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.urls, "loki-url", nil, "read logs from the Loki at this `URL` (repeatable)")
 	flags.StringArrayVar((*[]string)(&f.Selectors), "loki-selector", nil, "stream `selector` to read, such as '{namespace=\"slinky\"}' (repeatable; default: Slinky's containers)")
 	flags.StringVar(&f.Tenant, "loki-tenant", "", "tenant `ID`, sent as X-Scope-OrgID")
-	flags.StringVar(&f.clusterLabel, "loki-cluster-label", "", "`label` that names each stream's cluster")
+	flags.StringVar(&f.ClusterLabel, "loki-cluster-label", "", "`label` that names each stream's cluster")
 	flags.StringVar(&f.Username, "loki-username", "", "`name` for Loki's basic authentication")
 	flags.StringVar(&f.PasswordFile, "loki-password-file", "", "`file` with that user's password")
 	flags.StringVar(&f.BearerTokenFile, "loki-bearer-token-file", "", "`file` with a bearer token for Loki")
@@ -48,17 +46,14 @@ func (f *lokiFlags) registerLive(flags *pflag.FlagSet) {
 }
 
 func (f *lokiFlags) check() error {
-	if specs := f.specs(); len(specs) > 0 {
-		f.url = specs[0].URL
-	}
-	switch {
+	switch none := !f.given(); {
 	case f.own.err != nil:
 		return fmt.Errorf("--loki: %w", f.own.err)
-	case f.url == "" && (len(f.Selectors) > 0 || f.Tenant != ""):
+	case none && (len(f.Selectors) > 0 || f.Tenant != ""):
 		return errors.New("--loki-selector and --loki-tenant need --loki-url")
-	case f.url == "" && f.access() != ingest.LokiAccess{}:
+	case none && f.access() != ingest.LokiAccess{}:
 		return errors.New("--loki-username and the --loki-*-file flags need --loki-url")
-	case f.url == "" && len(f.ExpectClusters) > 0:
+	case none && len(f.ExpectClusters) > 0:
 		return errors.New("--loki-expect-cluster needs --loki-url")
 	case f.since <= 0:
 		return fmt.Errorf("--since must be more than 0, not %s", f.since)
@@ -66,25 +61,26 @@ func (f *lokiFlags) check() error {
 	return nil
 }
 
+// given reports whether there is a Loki to read.
+func (f *lokiFlags) given() bool { return len(f.specs()) > 0 }
+
 func (f *lokiFlags) specs() []lokiSpec {
 	var specs []lokiSpec
-	for _, url := range f.urls {
+	for i, url := range f.urls {
 		if url != "" { // as from a variable that is not set
-			specs = append(specs, lokiSpec{URL: url})
+			specs = append(specs, lokiSpec{URL: url, flag: "loki-url", item: i})
 		}
 	}
 	specs = append(specs, f.own.specs...)
-	shared := f.lokiSpec
-	shared.ClusterLabel = f.clusterLabel
 	for i := range specs {
-		specs[i].inherit(shared, len(specs) == 1)
+		specs[i].inherit(f.lokiSpec, len(specs) == 1)
 	}
 	return specs
 }
 
-// namesClusters reports whether some Loki says which cluster its lines are from.
+// namesClusters reports whether lines say which cluster they are from. The shared label holds for pushes too.
 func (f *lokiFlags) namesClusters() bool {
-	return slices.ContainsFunc(f.specs(), func(s lokiSpec) bool { return s.ClusterLabel+s.Cluster != "" })
+	return f.ClusterLabel != "" || slices.ContainsFunc(f.specs(), func(s lokiSpec) bool { return s.ClusterLabel+s.Cluster != "" })
 }
 
 func (f *lokiFlags) options(literals []string) (all []ingest.LokiOptions) {
@@ -98,17 +94,42 @@ func (f *lokiFlags) options(literals []string) (all []ingest.LokiOptions) {
 }
 
 func (f *lokiFlags) sources(literals []string, log *slog.Logger) (sources []ingest.Source, err error) {
-	all := f.options(literals)
-	for i, opts := range all {
+	for i, opts := range f.options(literals) {
 		opts.Logger = log
 		source, err := ingest.NewLoki(opts)
-		if err != nil && len(all) > 1 {
-			err = fmt.Errorf("in Loki %d of %d: %w", i+1, len(all), err)
-		}
 		if err != nil {
-			return nil, err
+			return nil, f.blame(err, i, literals)
 		}
 		sources = append(sources, source)
 	}
 	return sources, nil
+}
+
+// blame ties the refusal of the Loki at index i to the flag that caused it.
+// ingest knows no flags, so each shared one is tried alone, to see if the same error comes.
+func (f *lokiFlags) blame(err error, i int, literals []string) error {
+	login := ingest.LokiAccess{Username: f.Username, PasswordFile: f.PasswordFile, BearerTokenFile: f.BearerTokenFile}
+	certificates := ingest.LokiAccess{CAFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile}
+	for _, shared := range []struct {
+		flags string
+		opts  ingest.LokiOptions
+	}{
+		{"--loki-tenant", ingest.LokiOptions{Tenant: f.Tenant}},
+		{"--loki-selector", ingest.LokiOptions{Selectors: f.Selectors, Literals: literals}},
+		{"--loki-cluster-label", ingest.LokiOptions{ClusterLabel: f.ClusterLabel}},
+		{"--loki-expect-cluster", ingest.LokiOptions{ClusterLabel: f.ClusterLabel, ExpectClusters: f.ExpectClusters}},
+		{"--loki-max-queries", ingest.LokiOptions{MaxQueries: f.MaxQueries}},
+		{"--loki-username, --loki-password-file or --loki-bearer-token-file", ingest.LokiOptions{Access: login}},
+		{"--loki-ca-file, --loki-cert-file or --loki-key-file", ingest.LokiOptions{Access: certificates}},
+	} {
+		shared.opts.URL = "https://localhost" // NewLoki makes no request
+		if _, alone := ingest.NewLoki(shared.opts); alone != nil && alone.Error() == err.Error() {
+			return fmt.Errorf("%s: %w", shared.flags, err)
+		}
+	}
+	specs := f.specs()
+	if len(specs) > 1 {
+		err = fmt.Errorf("in Loki %d of %d: %w", i+1, len(specs), err)
+	}
+	return config.Blame(err, specs[i].flag, specs[i].item)
 }

@@ -3,14 +3,12 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml"
 
 	"tokenwatch/ingest"
+	"tokenwatch/internal/config"
 )
 
 // lokiSpec is one Loki's settings. The keys are the flags' names without "loki-".
@@ -28,12 +26,29 @@ type lokiSpec struct {
 	CAFile          string    `yaml:"ca-file"`
 	CertFile        string    `yaml:"cert-file"`
 	KeyFile         string    `yaml:"key-file"`
+
+	// flag and item say which use of which flag gave it.
+	flag string
+	item int
 }
 
-const lokiKeys = "url, tenant, selector, cluster, cluster-label, expect-cluster, max-queries, " +
-	"username, password-file, bearer-token-file, ca-file, cert-file and key-file"
-
-var errNoLokiURL = errors.New("each Loki needs a url")
+func (s *lokiSpec) settings() settings {
+	return settings{
+		singleSetting("url", &s.URL),
+		singleSetting("tenant", &s.Tenant),
+		listSetting("selector", &s.Selectors),
+		singleSetting("cluster", &s.Cluster),
+		singleSetting("cluster-label", &s.ClusterLabel),
+		listSetting("expect-cluster", &s.ExpectClusters),
+		numberSetting("max-queries", &s.MaxQueries),
+		singleSetting("username", &s.Username),
+		singleSetting("password-file", &s.PasswordFile),
+		singleSetting("bearer-token-file", &s.BearerTokenFile),
+		singleSetting("ca-file", &s.CAFile),
+		singleSetting("cert-file", &s.CertFile),
+		singleSetting("key-file", &s.KeyFile),
+	}
+}
 
 // oneOrMore is a list that YAML may give as a single string.
 type oneOrMore []string
@@ -72,52 +87,11 @@ func (s *lokiSpec) inherit(shared lokiSpec, alone bool) {
 		s.Username, s.PasswordFile, s.BearerTokenFile = shared.Username, shared.PasswordFile, shared.BearerTokenFile
 	}
 	if alone || strings.HasPrefix(strings.ToLower(s.URL), "https:") {
-		if s.CAFile = cmp.Or(s.CAFile, shared.CAFile); s.CertFile+s.KeyFile == "" {
+		s.CAFile = cmp.Or(s.CAFile, shared.CAFile)
+		if s.CertFile+s.KeyFile == "" {
 			s.CertFile, s.KeyFile = shared.CertFile, shared.KeyFile
 		}
 	}
-}
-
-var (
-	// lokiPair runs to the next comma that is outside quotes and braces.
-	lokiPair = regexp.MustCompile(`(?s)(?:\{(?:` + logQLString + `|[^}])*\}|` + logQLString + `|[^,])+`)
-	lokiKey  = regexp.MustCompile(`^[a-zA-Z_-]{1,30}$`)
-)
-
-const logQLString = `"(?:[^"\\]|\\.)*"|` + "`[^`]*`"
-
-// parseLokiSpec quotes no value in an error, as a URL may hold a password.
-func parseLokiSpec(text string) (s lokiSpec, err error) {
-	single := map[string]*string{
-		"url": &s.URL, "tenant": &s.Tenant, "cluster": &s.Cluster, "cluster-label": &s.ClusterLabel,
-		"username": &s.Username, "password-file": &s.PasswordFile, "bearer-token-file": &s.BearerTokenFile,
-		"ca-file": &s.CAFile, "cert-file": &s.CertFile, "key-file": &s.KeyFile,
-	}
-	for _, pair := range lokiPair.FindAllString(text, -1) {
-		key, value, ok := strings.Cut(strings.TrimSpace(pair), "=")
-		switch field := single[key]; {
-		case !ok || !lokiKey.MatchString(key):
-			return s, errors.New("write it like url=http://loki:3100,tenant=hpc, and repeat a key for each of its values")
-		case key == "selector":
-			s.Selectors = append(s.Selectors, value)
-		case key == "expect-cluster":
-			s.ExpectClusters = append(s.ExpectClusters, value)
-		case key == "max-queries":
-			if s.MaxQueries, err = strconv.Atoi(value); err != nil {
-				return s, errors.New("max-queries must be a whole number")
-			}
-		case field == nil:
-			return s, fmt.Errorf("unknown key %q; the keys are %s", key, lokiKeys)
-		case *field != "":
-			return s, fmt.Errorf("%s is given twice; give --loki once for each Loki", key)
-		default:
-			*field = value
-		}
-	}
-	if s.URL == "" {
-		return s, errNoLokiURL
-	}
-	return s, nil
 }
 
 // lokiList is the value of --loki.
@@ -131,8 +105,14 @@ func (l *lokiList) Type() string   { return "stringArray" }
 func (l *lokiList) String() string { return "" }
 
 func (l *lokiList) Set(text string) error {
-	spec, err := parseLokiSpec(text)
-	l.specs, l.err = append(l.specs, spec), cmp.Or(l.err, err)
+	var spec lokiSpec
+	err := spec.settings().parse(text, "url=http://loki:3100,tenant=hpc, and repeat a key for each of its values")
+	if err == nil {
+		err = l.add(spec)
+	}
+	if err != nil && l.err == nil {
+		l.err = config.Blame(err, "loki", len(l.specs))
+	}
 	return nil
 }
 
@@ -140,18 +120,16 @@ func (l *lokiList) Set(text string) error {
 func (l *lokiList) UnmarshalYAML(data []byte) error {
 	var spec lokiSpec
 	if err := yaml.UnmarshalWithOptions(data, &spec, yaml.Strict()); err != nil {
-		// The library's own text shows the source, with any password.
-		if unknown, ok := errors.AsType[*yaml.UnknownFieldError](err); ok {
-			return fmt.Errorf("%s on line %d; the keys are %s", unknown.GetMessage(), unknown.GetToken().Position.Line, lokiKeys)
-		}
-		if bad, ok := errors.AsType[yaml.Error](err); ok {
-			return errors.New(bad.GetMessage())
-		}
-		return err
+		return spec.settings().explain(err)
 	}
+	return l.add(spec)
+}
+
+func (l *lokiList) add(spec lokiSpec) error {
 	if spec.URL == "" {
-		return errNoLokiURL
+		return errors.New("each Loki needs a url")
 	}
+	spec.flag, spec.item = "loki", len(l.specs)
 	l.specs = append(l.specs, spec)
 	return nil
 }

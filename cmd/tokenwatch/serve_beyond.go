@@ -26,7 +26,7 @@ type beyondFlags struct {
 func (f *beyondFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.secrets, "watch-secret", nil, "watch the expiry of the JWT in the Secret at `namespace/name[:key]` (repeatable; default key: SLURM_JWT)")
 	flags.StringArrayVar(&f.files, "watch-file", nil, "watch the expiry of the JWT in the file at this `path` (repeatable)")
-	flags.Var(&f.wakes, "wake", "wake another operator's late objects by this `mapping`: controller=NAME,resource=PLURAL.VERSION.GROUP,annotation=KEY (repeatable)")
+	flags.Var(&f.wakes, "wake", "wake another operator's late objects by this `mapping`: "+wakeForm+" (repeatable)")
 	flags.BoolVar(&f.noTokens, "no-tokens", false, "neither watch nor repair Slinky's Tokens, for a cluster that has none")
 }
 

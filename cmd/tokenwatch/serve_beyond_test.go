@@ -19,9 +19,14 @@ func TestAWakeReadsAlikeAsAFlagAndAsYAML(t *testing.T) {
 	if diff := cmp.Diff(append(one, one...), list); diff != "" {
 		t.Error(diff)
 	}
-	for _, err := range []error{list.Set("kind=a"), list.Set(""), list.UnmarshalYAML([]byte("kind: a"))} {
-		if err == nil || !strings.Contains(err.Error(), wakeKeys) {
+	for _, err := range []error{list.Set("kind=a"), list.UnmarshalYAML([]byte("kind: a"))} {
+		if err == nil || !strings.Contains(err.Error(), "the keys are controller, resource and annotation") {
 			t.Errorf("an unknown key gave %v", err)
+		}
+	}
+	for text, want := range map[string]string{"": wakeForm, "controller": wakeForm, "controller=a,controller=b": "controller is given twice"} {
+		if err := list.Set(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (f *serveFlags) check() error {
 		return err
 	}
 	switch {
-	case len(f.loki.specs()) == 0 && !f.direct.push && f.loki.clusterLabel != "":
+	case !f.loki.given() && !f.direct.push && f.loki.ClusterLabel != "":
 		return errors.New("--loki-cluster-label needs --loki-url or --push")
 	case slices.Contains(f.follow, ""):
 		return errors.New("--follow needs a path")

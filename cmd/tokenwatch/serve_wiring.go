@@ -48,7 +48,7 @@ func (f *serveFlags) plan(log *slog.Logger) (*servePlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	logs.ClusterLabel = f.loki.clusterLabel // for uploaded exports
+	logs.ClusterLabel = f.loki.ClusterLabel // for uploaded exports
 	p := &servePlan{
 		analysis: logs,
 		service:  service.Options{Rules: logs.Rules, Cluster: logs.Cluster, Zone: logs.Zone, Year: logs.Year, Logger: log},
@@ -138,7 +138,7 @@ func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
 		return nil
 	}
 	// Otherwise the logs and the watch would name each Token differently, and never meet.
-	if (f.loki.clusterLabel != "" || f.loki.namesClusters()) && p.service.Cluster == "" {
+	if f.loki.namesClusters() && p.service.Cluster == "" {
 		return errors.New("the logs name their clusters (--loki-cluster-label, or cluster or cluster-label in --loki), so give --cluster-name to say which of them is the one watched")
 	}
 	if f.beyond.noTokens {

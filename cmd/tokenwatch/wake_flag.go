@@ -1,10 +1,6 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"strings"
-
 	"github.com/goccy/go-yaml"
 
 	"tokenwatch/remediate"
@@ -13,24 +9,19 @@ import (
 // wakeList is the value of --wake.
 type wakeList []remediate.Wake
 
-const wakeKeys = "the keys are controller, resource and annotation"
+const wakeForm = "controller=NAME,resource=PLURAL.VERSION.GROUP,annotation=KEY"
+
+func wakeSettings(w *remediate.Wake) settings {
+	return settings{singleSetting("controller", &w.Controller), singleSetting("resource", &w.Resource), singleSetting("annotation", &w.Annotation)}
+}
 
 func (l *wakeList) Type() string   { return "stringArray" }
 func (l *wakeList) String() string { return "" }
 
 func (l *wakeList) Set(text string) error {
 	var w remediate.Wake
-	fields := map[string]*string{"controller": &w.Controller, "resource": &w.Resource, "annotation": &w.Annotation}
-	for pair := range strings.SplitSeq(text, ",") {
-		key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
-		switch field := fields[key]; {
-		case field == nil:
-			return fmt.Errorf("unknown key %.50q; %s", key, wakeKeys)
-		case *field != "":
-			return fmt.Errorf("%s is given twice; give --wake once for each controller", key)
-		default:
-			*field = value
-		}
+	if err := wakeSettings(&w).parse(text, wakeForm); err != nil {
+		return err
 	}
 	*l = append(*l, w)
 	return nil
@@ -40,10 +31,7 @@ func (l *wakeList) Set(text string) error {
 func (l *wakeList) UnmarshalYAML(data []byte) error {
 	var w remediate.Wake
 	if err := yaml.UnmarshalWithOptions(data, &w, yaml.Strict()); err != nil {
-		if bad, ok := errors.AsType[yaml.Error](err); ok {
-			return fmt.Errorf("%s; %s", bad.GetMessage(), wakeKeys)
-		}
-		return err
+		return wakeSettings(&w).explain(err)
 	}
 	*l = append(*l, w)
 	return nil

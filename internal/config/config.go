@@ -5,9 +5,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -27,9 +24,6 @@ type Loaded struct {
 	origins  []origin
 }
 
-// origin is where a flag got one value.
-type origin struct{ flag, value, place string }
-
 // Load sets each flag that the command line left alone from environ, else from
 // the file. One place gives all of a flag's values: lists are never merged.
 // The error has a line for each mistake.
@@ -40,34 +34,6 @@ func Load(flags *pflag.FlagSet, environ []string) (*Loaded, error) {
 		l.readFile(path.Value.String())
 	}
 	return &l.Loaded, errors.Join(l.errs...)
-}
-
-var flagMention = regexp.MustCompile(`--[a-z0-9-]+`)
-
-// Locate adds to an error where the flags and values that it mentions were set.
-// Many values prove wrong only once they are used, long after [Load].
-func (l *Loaded) Locate(err error) error {
-	if err == nil {
-		return nil
-	}
-	mentioned := flagMention.FindAllString(err.Error(), -1)
-	var quoted, named []string
-	for _, o := range l.origins {
-		place := fmt.Sprintf("--%s is set by %s", o.flag, o.place)
-		if o.value != "" && strings.Contains(err.Error(), strconv.Quote(o.value)) {
-			quoted = append(quoted, place)
-		}
-		if slices.Contains(mentioned, "--"+o.flag) {
-			named = append(named, place)
-		}
-	}
-	if len(quoted) > 0 {
-		named = quoted // the very item, not its whole list
-	}
-	if len(named) == 0 {
-		return err
-	}
-	return fmt.Errorf("%w (%s)", err, strings.Join(slices.Compact(named), "; "))
 }
 
 type loader struct {
@@ -123,11 +89,11 @@ type unmarshaler interface{ UnmarshalYAML([]byte) error }
 func repeatable(flag *pflag.Flag) bool {
 	_, slice := flag.Value.(pflag.SliceValue)
 	_, structured := flag.Value.(unmarshaler)
-	return slice || structured || strings.HasPrefix(flag.Value.Type(), "stringTo") || strings.Contains(flag.Usage, "repeatable")
+	return slice || structured || strings.Contains(flag.Usage, "repeatable")
 }
 
 // takesPairs reports whether the flag's values have the form name=value.
 func takesPairs(flag *pflag.Flag) bool {
 	placeholder, _ := pflag.UnquoteUsage(flag)
-	return strings.HasPrefix(flag.Value.Type(), "stringTo") || repeatable(flag) && strings.Contains(placeholder, "=")
+	return repeatable(flag) && strings.Contains(placeholder, "=")
 }

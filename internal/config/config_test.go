@@ -163,11 +163,26 @@ func TestLocatePlacesLaterErrors(t *testing.T) {
 		"--remediate: no such mode": " (--remediate is set by c.yaml:1)",
 		`--namespace: "B" is bad`:   " (--namespace is set by c.yaml:4)",
 		"--push is refused":         " (--push is set by TOKENWATCH_PUSH)",
+		"--namespace: `B` is bad":   " (--namespace is set by c.yaml:4)",
+		`write it like {app="a"}`:   "",
 		"--year or --push-limit":    "",
 	} {
 		cause := errors.New(message)
 		if got := loaded.Locate(cause); got.Error() != message+want || !errors.Is(got, cause) {
 			t.Errorf("got %q, want %q", got, message+want)
+		}
+	}
+}
+
+func TestLocatePlacesTheItemThatIsBlamed(t *testing.T) {
+	_, loaded, err := load(t, "loki-url:\n- a\n- url: b", nil, "--label=a=b")
+	if err != nil {
+		t.Fatal(err)
+	}
+	cause := errors.New(`"a" is bad`)
+	for flag, want := range map[string]string{"loki-url": " (--loki-url is set by c.yaml:3)", "label": ""} {
+		if got := loaded.Locate(Blame(cause, flag, 1)); got.Error() != cause.Error()+want || !errors.Is(got, cause) {
+			t.Errorf("got %q, want %q", got, cause.Error()+want)
 		}
 	}
 }

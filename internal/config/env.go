@@ -21,7 +21,8 @@ func (l *loader) readEnvironment(environ []string) {
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		key, ours := strings.CutPrefix(name, prefix)
-		if value = strings.TrimSpace(value); !ours || value == "" {
+		value = strings.TrimSpace(value)
+		if !ours || value == "" {
 			continue
 		}
 		switch flag := l.lookup(spell(key)); {
