@@ -228,8 +228,10 @@ components:
           enum: [stalled-refresh, overdue-reconcile, token-expired, error-loop, auth-failure, operator-down, apiserver-degraded, source-blind, stale-consumer]
         cause:
           type: string
+          description: Rules of your own can name further causes.
           enum: ["", expired, bad-signature, malformed, missing, revoked, clock-skew, munge, certificate, unknown,
-            key-replaced, key-missing, secret-junk, panic, lease-lost, cache-sync, timers-missed, terminal]
+            key-replaced, key-missing, secret-junk, panic, lease-lost, cache-sync, timers-missed, terminal,
+            unreadable, no-answer, no-lines, went-silent, store]
         severity: {type: string, enum: [info, warning, critical]}
         confidence: {type: string, enum: [confirmed, likely]}
         subject: {$ref: "#/components/schemas/Subject"}

@@ -132,6 +132,11 @@ func TestResponsesAreAsDescribed(t *testing.T) {
 // No one report holds every field and value, so the types are held to the description too.
 func TestEveryFieldAndValueIsDescribed(t *testing.T) {
 	schemas, constants := description(t, newLocked(t, nil)).Components.Schemas, modelConstants(t)
+	for _, cause := range []model.Cause{ // those of source-blind are not in model
+		detectors.CauseUnreadable, detectors.CauseNoAnswer, detectors.CauseNoLines, detectors.CauseWentSilent, detectors.CauseStore,
+	} {
+		constants["Cause"] = append(constants["Cause"], string(cause))
+	}
 	enums := map[string][]any{} // Fields of one type may each take only some of its values.
 	var compare func(reflect.Type, *openapi3.Schema)
 	compare = func(typ reflect.Type, schema *openapi3.Schema) {
