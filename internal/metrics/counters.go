@@ -34,13 +34,22 @@ func newCounters(first *model.Report) *counters {
 	} {
 		c.findings.WithLabelValues(string(kind))
 	}
-	for _, outcome := range []model.Outcome{model.OutcomeDryRun, model.OutcomeVerified, model.OutcomeFailed, model.OutcomeSkipped} {
-		c.actions.WithLabelValues(string(model.StepNudge), string(outcome))
-	}
+	c.startSteps(model.StepNudge)
 	return c
 }
 
+func (c *counters) startSteps(steps ...model.Step) {
+	for _, step := range steps {
+		for _, outcome := range []model.Outcome{model.OutcomeDryRun, model.OutcomeVerified, model.OutcomeFailed, model.OutcomeSkipped} {
+			c.actions.WithLabelValues(string(step), string(outcome))
+		}
+	}
+}
+
 func (c *counters) count(report *model.Report) {
+	if report.Instance != nil {
+		c.startSteps(report.Instance.Allow...)
+	}
 	findings := make(map[string]bool, len(report.Findings))
 	for i := range report.Findings {
 		f := &report.Findings[i]

@@ -149,3 +149,9 @@ func BenchmarkScrape(b *testing.B) {
 		handler.ServeHTTP(&httptest.ResponseRecorder{}, httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/metrics", nil))
 	}
 }
+
+func TestTheCountersOfEachAllowedStepStartAtZero(t *testing.T) {
+	c := newCollector(model.NewReport(), nil)
+	c.Observe(&model.Report{Instance: &model.Instance{Allow: []model.Step{model.StepMint}}})
+	expect(t, c, `tokenwatch_actions_total{outcome="failed",step="mint"} 0`, `!tokenwatch_actions_total{outcome="failed",step="restart-operator"}`)
+}
