@@ -72,7 +72,7 @@ func (p *page) incidents(s *view.Story) {
 			refused = cell{n, red}
 		}
 		switch {
-		case f.Kind != model.KindStalledRefresh:
+		case !view.LostTimer(f):
 			place += " " + view.Label(f)
 		case view.StatusOnly(f):
 			place += " (status)"
@@ -151,7 +151,7 @@ func (p *page) evidence(f *model.Finding) {
 		}
 		room := max(p.width-fieldWidth-columns(place), minQuote) - columns(hint)
 		switch {
-		case columns(gist) <= room || f.Kind == model.KindStalledRefresh:
+		case columns(gist) <= room || view.LostTimer(f):
 			p.line(label, cell{place, dim}, cell{shorten(gist, room), plain}, cell{hint, yellow})
 		case gist == previous:
 			p.line(label, cell{place + "the same", dim})
@@ -184,7 +184,8 @@ func (p *page) storyTable(stories []*view.Story) {
 			if !lead.ExpiresAt.IsZero() {
 				expiry = view.Stamp(lead.ExpiresAt)
 			}
-			if place = p.FirstPlace(lead); lead.Kind != model.KindStalledRefresh {
+			place = p.FirstPlace(lead)
+			if !view.LostTimer(lead) {
 				place += " " + view.Label(lead)
 			}
 			if lead.Ongoing {

@@ -102,3 +102,20 @@ func TestALongErrorKeepsItsCause(t *testing.T) {
 func TestAFleetDoesNotScrollTheVerdictAway(t *testing.T) {
 	expect(t, viewtest.Fleet(2000), []string{"slurm/app-00052", "1947 more objects"}, []string{"slurm/app-00053"})
 }
+
+func TestATerminalErrorIsQuotedWholeAndIsNoLostTimer(t *testing.T) {
+	o := viewtest.Token("api")
+	f := viewtest.Stall(&o, 1434, 0)
+	padding := strings.Repeat("and so on ", 10)
+	f.Cause, f.Evidence[0].Text = model.CauseTerminal, "Finished syncing Token: terminal error: "+padding+"bad-username "+padding
+	r := viewtest.Report([]model.Object{o}, f)
+	expect(t, r, []string{"bad-username"}, []string{"← no timer"})
+
+	var table strings.Builder
+	if err := render.Tokens(&table, r, &render.Snapshot{Now: o.To.Time}, render.TextOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	if got := table.String(); !strings.Contains(got, "see stalled-refresh (terminal) below") || !strings.Contains(got, f.Summary) {
+		t.Errorf("the table does not point to the error:\n%s", got)
+	}
+}

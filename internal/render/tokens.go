@@ -155,7 +155,7 @@ func nextStep(s *view.Story) string {
 			return "nothing: repaired by " + string(last.Step)
 		}
 		return ""
-	case lead.Kind != model.KindStalledRefresh:
+	case !view.LostTimer(lead):
 		return "see " + view.Label(lead) + " below"
 	case last.Outcome == model.OutcomeVerified && last.Step == model.StepMint:
 		return "bring the operator back before the minted JWT expires"
@@ -179,7 +179,7 @@ func cures(d *view.Digest) (advice, commands []string) {
 				continue
 			}
 			paragraph := f.Advice
-			if f.Kind != model.KindStalledRefresh {
+			if !view.LostTimer(f) {
 				paragraph = f.Summary + " " + f.Advice
 			}
 			if paragraph != "" && !slices.Contains(advice, paragraph) {

@@ -36,11 +36,18 @@ func StatusOnly(f *model.Finding) bool {
 	return f.Kind == model.KindStalledRefresh && slices.Equal(f.Witnesses, []model.Witness{model.WitnessCluster})
 }
 
+// LostTimer reports whether f is a stall that waking the object cures. After a terminal error, that must be fixed first.
+func LostTimer(f *model.Finding) bool {
+	return f.Kind == model.KindStalledRefresh && f.Cause != model.CauseTerminal
+}
+
 // SetNoTimer reports whether e is the line on which the stall f begins. Its
 // proof is what it lacks, so a reader has to be told.
 func SetNoTimer(f *model.Finding, e model.Evidence) bool {
-	return f.Kind == model.KindStalledRefresh && !StatusOnly(f) && !f.Start.IsZero() && e.Time.Equal(f.Start.Time) &&
-		strings.Contains(e.Text, "Finished") && !strings.Contains(e.Text, "RequeueAfter")
+	if !LostTimer(f) || StatusOnly(f) || f.Start.IsZero() {
+		return false
+	}
+	return e.Time.Equal(f.Start.Time) && strings.Contains(e.Text, "Finished") && !strings.Contains(e.Text, "RequeueAfter")
 }
 
 // Gist puts a log line's message first, followed by the fields that tell

@@ -71,7 +71,7 @@ func (s *Story) Level() Level {
 	case model.StateFailing:
 		return Warning
 	case model.StateStalled:
-		if s.IsToken() {
+		if s.IsToken() || slices.ContainsFunc(s.Findings, func(f *model.Finding) bool { return f.Ongoing && f.Cause == model.CauseTerminal }) {
 			return Warning
 		}
 		return Info

@@ -71,3 +71,15 @@ func TestVerdict(t *testing.T) {
 		})
 	}
 }
+
+func TestATerminalErrorMakesAnyStallAWarning(t *testing.T) {
+	for cause, want := range map[model.Cause]view.Level{"": view.Info, model.CauseTerminal: view.Warning} {
+		r := stalled(1434, 0)
+		o, f := &r.Objects[0], &r.Findings[0]
+		o.Controller, o.LifetimeSeconds, o.ExpiresAt = "dns", 0, model.Time{}
+		f.Subject, f.Cause, f.Severity, f.ExpiresAt = o.Subject, cause, model.Severity(want), model.Time{}
+		if d := view.New(r, o.To.Time); d.Stories[0].Level() != want || d.Verdict.Level != want {
+			t.Errorf("cause %q: the object is %s and the verdict %s, want %s", cause, d.Stories[0].Level(), d.Verdict.Level, want)
+		}
+	}
+}
