@@ -23,7 +23,8 @@ func TestLeaseWriteIsConditionalAndKeepsLabels(t *testing.T) {
 	var sent string
 	lease := leaseOn(t, func(r *http.Request) (*http.Response, error) {
 		if r.Method == http.MethodGet {
-			return answer(200, `{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{"name":"tw","resourceVersion":"7","labels":{"by":"helm"}},
+			return answer(200, `{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{"name":"tw","resourceVersion":"7","labels":{"by":"helm"},
+				"creationTimestamp":"2026-03-01T11:00:00Z","managedFields":[{"manager":"helm","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{}}}]},
 				"spec":{"holderIdentity":"a","leaseDurationSeconds":20,"leaseTransitions":3,"renewTime":"2026-03-01T12:00:00.500000Z"}}`)(r)
 		}
 		body, _ := io.ReadAll(r.Body)
@@ -38,7 +39,7 @@ func TestLeaseWriteIsConditionalAndKeepsLabels(t *testing.T) {
 	if written, err := lease.Write(t.Context(), record); err != nil || written.Holder != "b" {
 		t.Fatalf("wrote %+v, %v", written, err)
 	}
-	for _, want := range []string{"PUT ", `"resourceVersion":"7"`, `"by":"helm"`, `"renewTime":"2026-03-01T12:00:00.500000Z"`} {
+	for _, want := range []string{"PUT ", `"resourceVersion":"7"`, `"by":"helm"`, `"fieldsV1":{"f:spec":{}}`, `"renewTime":"2026-03-01T12:00:00.500000Z"`} {
 		if !strings.Contains(sent, want) {
 			t.Errorf("sent %s, want %s in it", sent, want)
 		}
