@@ -3,12 +3,10 @@ package remediate
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
@@ -33,14 +31,24 @@ func DefaultEvictions() Evictions {
 	}
 }
 
+func (e Evictions) withDefaults() Evictions {
+	preset := DefaultEvictions()
+	return Evictions{
+		Cooldown:          cmp.Or(e.Cooldown, preset.Cooldown),
+		OperatorNamespace: cmp.Or(e.OperatorNamespace, preset.OperatorNamespace),
+		OperatorSelector:  cmp.Or(e.OperatorSelector, preset.OperatorSelector),
+		OperatorLease:     cmp.Or(e.OperatorLease, preset.OperatorLease),
+	}
+}
+
 // Check returns what is wrong with the values as they stand, with no defaults applied.
 func (e Evictions) Check() error {
 	switch selector, err := labels.Parse(e.OperatorSelector); {
 	case e.Cooldown <= 0:
 		return fmt.Errorf("the eviction cooldown must be positive, not %s", e.Cooldown)
-	case len(validation.IsDNS1123Label(e.OperatorNamespace)) > 0:
+	case !kube.IsNamespace(e.OperatorNamespace):
 		return fmt.Errorf("the operator namespace %q is not a valid name", e.OperatorNamespace)
-	case len(validation.IsDNS1123Subdomain(e.OperatorLease)) > 0:
+	case !kube.IsName(e.OperatorLease):
 		return fmt.Errorf("the operator Lease %q is not a valid name", e.OperatorLease)
 	case err != nil:
 		return fmt.Errorf("the operator selector %q: %w", e.OperatorSelector, err)
@@ -51,13 +59,11 @@ func (e Evictions) Check() error {
 }
 
 // newEvictor returns nil if neither step is allowed.
-func newEvictor(opts Options, mode Mode) (*evict.Evictor, error) {
+func newEvictor(opts Options) (*evict.Evictor, error) {
 	if !slices.Contains(opts.Allow, model.StepRestartOperator) && !slices.Contains(opts.Allow, model.StepRestartConsumer) {
 		return nil, nil
 	}
-	e, preset := opts.Evictions, DefaultEvictions()
-	e.Cooldown, e.OperatorNamespace = cmp.Or(e.Cooldown, preset.Cooldown), cmp.Or(e.OperatorNamespace, preset.OperatorNamespace)
-	e.OperatorSelector, e.OperatorLease = cmp.Or(e.OperatorSelector, preset.OperatorSelector), cmp.Or(e.OperatorLease, preset.OperatorLease)
+	e := opts.Evictions.withDefaults()
 	if err := e.Check(); err != nil {
 		return nil, err
 	}
@@ -68,8 +74,7 @@ func newEvictor(opts Options, mode Mode) (*evict.Evictor, error) {
 	return evict.New(evict.Options{
 		Client: client, Cluster: opts.Cluster, Namespaces: opts.Namespaces, Allow: opts.Allow,
 		Operator: evict.Operator{Namespace: e.OperatorNamespace, Selector: e.OperatorSelector, Lease: e.OperatorLease},
-		Cooldown: e.Cooldown, DryRun: mode == DryRun,
-		Actor: cmp.Or(opts.Actor, "tokenwatch"), Journal: opts.Journal, History: opts.History,
-		Logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		Cooldown: e.Cooldown, DryRun: opts.Mode == DryRun,
+		Actor: opts.Actor, Journal: opts.Journal, History: opts.History, Logger: opts.Logger,
 	}), nil
 }

@@ -1,15 +1,10 @@
 package remediate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"sync"
-
-	"k8s.io/client-go/rest"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
@@ -17,46 +12,12 @@ import (
 	"tokenwatch/remediate/internal/evict"
 )
 
-// Journal stores an action, replacing any of the same ID, together with the
-// events. It returns nil only once they are durable, and is called
-// concurrently. While it fails, nothing is written to the cluster.
-type Journal func(ctx context.Context, action model.Action, events ...model.Event) error
-
 var (
 	// ErrRefused is what an error of [Options.Prove] matches if Slurm refused the JWT.
 	ErrRefused = engine.ErrRefused
 	// ErrIdle is the answer to [Repairer.Nudge] of a Repairer that is off or not running.
 	ErrIdle = engine.ErrIdle
 )
-
-// Options configures a [Repairer].
-type Options struct {
-	// Mode defaults to [DryRun].
-	Mode Mode
-	// Allow lists the steps that may be taken besides nudge.
-	Allow []model.Step
-	// Evictions configures the steps that restart a pod.
-	Evictions Evictions
-	// Prove, which may be nil, shows a repaired JWT to its namespace's Slurm. It returns
-	// nil if Slurm accepted it, an error matching [ErrRefused] if Slurm refused
-	// it, and any other if Slurm could not be asked. It is called concurrently.
-	Prove func(ctx context.Context, namespace, user string, jwt []byte) error
-	// Config reaches the cluster. [On] needs it; a dry run without it does nothing.
-	Config *rest.Config
-	// Cluster is that cluster's name in findings. Those of other clusters are ignored.
-	Cluster string
-	// Namespaces limits repairs. With none, every namespace is in scope.
-	Namespaces []string
-	// Actor names this instance in its actions. It defaults to "tokenwatch".
-	Actor string
-	// Journal is required unless Mode is [Off].
-	Journal Journal
-	// History is what earlier runs recorded. Its pending actions are resolved,
-	// its skips and dry runs are not recorded again, and its failures still hold repairs back.
-	History []model.Action
-	// Logger gets one line for each action. It may be nil.
-	Logger *slog.Logger
-}
 
 // Repairer keeps the JWTs of one cluster's Tokens valid.
 type Repairer struct {
@@ -66,11 +27,11 @@ type Repairer struct {
 
 // New returns a Repairer. It does not contact the cluster.
 func New(opts Options) (*Repairer, error) {
-	mode, err := ParseMode(string(cmp.Or(opts.Mode, DryRun)))
+	opts, err := opts.withDefaults()
 	switch {
 	case err != nil:
 		return nil, err
-	case mode == Off, mode == DryRun && opts.Config == nil:
+	case opts.Mode == Off, opts.Mode == DryRun && opts.Config == nil:
 		return &Repairer{}, nil
 	case opts.Journal == nil:
 		return nil, errors.New("cannot repair without a journal")
@@ -84,7 +45,7 @@ func New(opts Options) (*Repairer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot repair: %w", err)
 	}
-	evictor, err := newEvictor(opts, mode)
+	evictor, err := newEvictor(opts)
 	if err != nil {
 		return nil, err
 	}
@@ -92,13 +53,12 @@ func New(opts Options) (*Repairer, error) {
 		Client:     client,
 		Cluster:    opts.Cluster,
 		Namespaces: opts.Namespaces,
-		DryRun:     mode == DryRun,
-		Allow:      slices.Clone(opts.Allow),
+		DryRun:     opts.Mode == DryRun,
+		Allow:      opts.Allow,
 		Prove:      opts.Prove,
-		Actor:      cmp.Or(opts.Actor, "tokenwatch"),
+		Actor:      opts.Actor,
 		Journal:    opts.Journal,
-		History:    opts.History,
-		Logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		History:    opts.History, Logger: opts.Logger,
 	})}, nil
 }
 

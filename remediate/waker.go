@@ -1,11 +1,9 @@
 package remediate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"tokenwatch/internal/kube"
 	"tokenwatch/model"
@@ -49,11 +47,11 @@ func NewWaker(opts Options, wakes []Wake) (*Waker, error) {
 	if err != nil {
 		return nil, err
 	}
-	mode, err := ParseMode(string(cmp.Or(opts.Mode, DryRun)))
+	opts, err = opts.withDefaults()
 	switch {
 	case err != nil:
 		return nil, err
-	case mode == Off:
+	case opts.Mode == Off:
 		return &Waker{}, nil
 	case opts.Journal == nil:
 		return nil, errors.New("cannot wake objects without a journal")
@@ -63,9 +61,8 @@ func NewWaker(opts Options, wakes []Wake) (*Waker, error) {
 		return nil, fmt.Errorf("cannot wake objects: %w", err)
 	}
 	return &Waker{wake.New(wake.Options{
-		Client: client, Targets: targets, Cluster: opts.Cluster, Namespaces: opts.Namespaces, DryRun: mode == DryRun,
-		Actor: cmp.Or(opts.Actor, "tokenwatch"), Journal: opts.Journal, History: opts.History,
-		Logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		Client: client, Targets: targets, Cluster: opts.Cluster, Namespaces: opts.Namespaces, DryRun: opts.Mode == DryRun,
+		Actor: opts.Actor, Journal: opts.Journal, History: opts.History, Logger: opts.Logger,
 	})}, nil
 }
 

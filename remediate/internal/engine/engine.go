@@ -1,6 +1,9 @@
 // Package engine carries each Token in trouble through read, guard, record,
 // write and verify. One goroutine owns the schedule, and lends a Token's task to a
 // worker for one turn at a time, so tasks need no locks.
+//
+// Start at [task.turn]. A finding leads to a nudge (nudge.go, verify.go). With mint
+// allowed, each Secret is also read in turn (keep.go, look.go), and replaced if need be (mint.go).
 package engine
 
 import (
@@ -52,9 +55,8 @@ type Options struct {
 
 // Engine schedules the repairs of one cluster.
 type Engine struct {
-	opts                    Options
-	beforeRead, beforeWrite guard.Chain
-	mints                   bool
+	opts  Options
+	mints bool
 
 	recorder record.Recorder
 	rights   *guard.Rights
@@ -85,35 +87,23 @@ type Engine struct {
 // New returns an engine that carries on from opts.History.
 func New(opts Options) *Engine {
 	e := &Engine{
-		opts:       opts,
-		recorder:   record.Recorder{Actor: opts.Actor, Journal: opts.Journal, Logger: opts.Logger},
-		beforeRead: guard.BeforeRead(opts.Namespaces), beforeWrite: guard.BeforeWrite(),
-		mints:   slices.Contains(opts.Allow, model.StepMint),
-		rights:  guard.NewRights(opts.Client.Check),
-		wants:   wants{found: map[kube.Right]time.Time{}},
-		keyring: keyring{keys: map[slinky.SecretRef]heldKey{}},
-		proving: make(chan struct{}, maxProofs),
-		stopped: make(chan struct{}),
-		presses: make(chan *press),
-		wake:    make(chan struct{}, 1),
-		tasks:   map[model.Subject]*task{},
+		opts:     opts,
+		recorder: record.Recorder{Actor: opts.Actor, Journal: opts.Journal, Logger: opts.Logger},
+		mints:    slices.Contains(opts.Allow, model.StepMint),
+		rights:   guard.NewRights(opts.Client.Check),
+		wants:    wants{found: map[kube.Right]time.Time{}},
+		keyring:  keyring{keys: map[slinky.SecretRef]heldKey{}},
+		proving:  make(chan struct{}, maxProofs),
+		stopped:  make(chan struct{}),
+		presses:  make(chan *press),
+		wake:     make(chan struct{}, 1),
+		tasks:    map[model.Subject]*task{},
 	}
 	if opts.DryRun {
 		e.rights = guard.NewRights(nil) // even a review is a write
 	}
 	e.view.Store(&view{})
-	for _, action := range opts.History {
-		// The nudges of other controllers' objects are for package wake to verify.
-		if action.Subject.Cluster != opts.Cluster || action.Subject.Controller != model.TokenController {
-			continue
-		}
-		if action.Step == model.StepNudge {
-			e.oldNudges = append(e.oldNudges, action)
-		}
-		if action.Step == model.StepNudge || action.Step == model.StepMint {
-			e.task(action.Subject).restore(action)
-		}
-	}
+	e.restore(opts.History)
 	e.opts.History = nil
 	return e
 }
@@ -140,6 +130,10 @@ func (e *Engine) Run(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
+		if report := e.report.Swap(nil); report != nil {
+			e.take(report)
+		}
+		e.handOverPresses()
 		for _, t := range e.due(time.Now()) {
 			t.lent.Store(true)
 			e.group.Go(func() {
@@ -163,43 +157,36 @@ func (e *Engine) Run(ctx context.Context) {
 	}
 }
 
-// due takes in the newest report, and returns the tasks that need a turn.
-func (e *Engine) due(now time.Time) []*task {
-	if report := e.report.Swap(nil); report != nil {
-		e.reported = true
-		var scope guard.Chain
-		if e.mints {
-			scope = e.beforeRead
-		}
-		v := newView(report, e.opts.Cluster, scope)
-		if v.rearmedSince(*e.view.Swap(&v)) {
-			e.storm.Lift()
-		}
-		e.resumeStorm(v)
-		e.keyring.prune(now)
-		for subject, n := range v {
-			if n.stall != nil || n.kept {
-				e.task(subject)
-			}
+// take makes a report the view, and gives each Token that needs one a task.
+func (e *Engine) take(report *model.Report) {
+	e.reported = true
+	v := e.viewOf(report)
+	if older := e.view.Swap(&v); v.rearmedSince(*older) {
+		e.storm.Lift()
+	}
+	e.resumeStorm(v)
+	e.keyring.prune(time.Now())
+	for subject, n := range v {
+		if n.finding != nil || n.kept {
+			e.task(subject)
 		}
 	}
-	e.waiting = slices.DeleteFunc(e.waiting, func(p *press) bool {
-		t := e.task(p.subject)
-		if t.lent.Load() {
-			return false
-		}
-		t.presses = append(t.presses, p)
-		return true
-	})
+}
+
+// due returns the tasks that need a turn, and forgets those that have long been idle.
+func (e *Engine) due(now time.Time) []*task {
 	v := *e.view.Load()
 	var due []*task
 	unnamed, swept := false, e.reported
 	for subject, t := range e.tasks {
-		unnamed = unnamed || e.mints && !t.named.Load() && v[subject].kept
-		swept = swept && (t.judged.Load() || !v[subject].kept)
-		switch n := v[subject]; {
+		n := v[subject]
+		if n.kept {
+			unnamed = unnamed || !t.named.Load()
+			swept = swept && t.judged.Load()
+		}
+		switch {
 		case t.lent.Load():
-		case n.stall != nil || n.kept || t.unfinished():
+		case n.finding != nil || n.kept || t.unfinished():
 			t.active = now
 			if t.ready(n, now) {
 				due = append(due, t)
@@ -211,22 +198,6 @@ func (e *Engine) due(now time.Time) []*task {
 	e.unnamed.Store(unnamed)
 	e.swept.Store(swept)
 	return due
-}
-
-// resumeStorm counts the nudges of earlier runs again, so that a restart ends no
-// stop. Those that went unanswered before the operator last worked are forgiven.
-func (e *Engine) resumeStorm(v view) {
-	if e.oldNudges == nil {
-		return
-	}
-	alive := v.lastRearmed()
-	for _, a := range e.oldNudges {
-		answered := a.Outcome == model.OutcomeVerified
-		if answered || a.Cause == model.CauseUnanswered && a.Time.After(alive) {
-			e.storm.Count(a.Subject, answered, a.Time.Time)
-		}
-	}
-	e.oldNudges = nil
 }
 
 func (e *Engine) task(subject model.Subject) *task {

@@ -27,10 +27,7 @@ func (t *task) keep(ctx context.Context, n news) {
 			t.cannotLook(ctx, n, err)
 			return
 		}
-		writeErr := t.engine.need(ctx, secretRight("patch", d.Secret.SecretRef))
-		if createErr := t.engine.need(ctx, secretRight("create", d.Secret.SecretRef)); d.State == mint.Missing {
-			writeErr = createErr
-		}
+		denied := t.mayWrite(ctx, &d)
 		if at := t.mintAt(&d, n); time.Now().Before(at) {
 			t.dropMint("The Secret got a good JWT before anything was written.")
 			t.noteGood(n, &d)
@@ -38,19 +35,32 @@ func (t *task) keep(ctx context.Context, n news) {
 			k.lookBy(at)
 			return
 		}
-		if i > 0 && !t.tryMint(ctx, n, &d, writeErr) {
+		if i > 0 && !t.tryMint(ctx, n, &d, denied) {
 			return
 		}
 	}
 	k.lookBy(time.Now().Add(retrySoon))
 }
 
+// mayWrite returns [kube.Denied] if we lack the right to write the Secret as it is.
+// It asks about both rights, so that the notes name one before it is needed.
+func (t *task) mayWrite(ctx context.Context, d *mint.Diagnosis) error {
+	toPatch := t.engine.need(ctx, secretRight("patch", d.Secret.SecretRef))
+	toCreate := t.engine.need(ctx, secretRight("create", d.Secret.SecretRef))
+	if d.State == mint.Missing {
+		return toCreate
+	}
+	return toPatch
+}
+
 // noteGood says why a failed nudge is not followed by a mint. The status lags,
 // so it also tells the report when the JWT really expires.
 func (t *task) noteGood(n news, d *mint.Diagnosis) {
-	if now := time.Now(); t.nudgesFail(n) && d.State == mint.Signed && now.Before(d.Due()) && !t.keeper.minted.Equal(d.Claims.Expires) {
+	now := time.Now()
+	good, ours := d.State == mint.Signed && now.Before(d.Due()), t.keeper.minted.Equal(d.Claims.Expires)
+	if t.nudgesFail(n) && good && !ours {
 		reason := fmt.Sprintf("The Secret holds a good JWT that lasts until %s, so none is minted before %s.", model.At(d.Claims.Expires), model.At(d.Due()))
-		t.recordOnce(mintFor(n.stall), "good", model.OutcomeSkipped, reason, t.jwtEvent(d.Claims, now))
+		t.recordOnce(mintFor(n.finding), "good", model.OutcomeSkipped, reason, t.jwtEvent(d.Claims, now))
 	}
 }
 
@@ -83,11 +93,11 @@ func (t *task) cannotLook(ctx context.Context, n news, err error) {
 		t.named.Store(true)
 		k.judged = true
 		k.next = time.Now().Add(guard.RecheckRights)
-	case n.stall != nil || time.Until(k.expires) < 2*lookEvery:
+	case n.finding != nil || time.Until(k.expires) < 2*lookEvery:
 		k.lookBy(time.Now().Add(retrySoon))
 	}
-	if n.stall != nil {
-		t.recordOnce(mintFor(n.stall), "unread", model.OutcomeSkipped,
+	if n.finding != nil {
+		t.recordOnce(mintFor(n.finding), "unread", model.OutcomeSkipped,
 			"Nothing is minted until the Token, its key and its Secret can be read: "+err.Error()+".")
 	}
 }

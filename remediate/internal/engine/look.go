@@ -18,6 +18,8 @@ const (
 	looksPerSecond = 50
 	// nudgeFirst is what a nudge gets to cure a JWT that was expired when first seen.
 	nudgeFirst = 3 * time.Second
+	// maxNewcomer is what the operator gets to mint a new Token's first JWT.
+	maxNewcomer = 10 * time.Second
 )
 
 // errHandsOff means that a Token's Secrets are none of our business.
@@ -26,6 +28,7 @@ var errHandsOff = errors.New("the Token is not to be minted for")
 // keeper is what is remembered of a Token's Secret, when mint is allowed.
 type keeper struct {
 	next    time.Time // of the next look
+	spread  bool      // the first pause, which is of random length, has been taken
 	backoff guard.Backoff
 	// token serves the looks that find nothing wrong. No write rests on it.
 	token     slinky.Token
@@ -56,7 +59,7 @@ func (t *task) look(ctx context.Context, fresh bool) (mint.Diagnosis, error) {
 		t.named.Store(true)
 	}
 	live := k.token
-	if guard.HandsOff().Check(guard.Case{Live: live.Token}) != nil || live.User == "" || live.Key.Name == "" {
+	if guard.HandsOff(live.Token) != nil || live.User == "" || live.Key.Name == "" {
 		return mint.Diagnosis{}, errHandsOff
 	}
 	key, recent := t.engine.keyring.recent(live.Key)
@@ -72,8 +75,10 @@ func (t *task) look(ctx context.Context, fresh bool) (mint.Diagnosis, error) {
 		return mint.Diagnosis{}, err
 	}
 	d := mint.Diagnose(live, key, secret)
-	if k.state = d.State; d.State == mint.Signed {
-		if k.held = live.Secret; !k.expires.Equal(d.Claims.Expires) {
+	k.state = d.State
+	if d.State == mint.Signed {
+		k.held = live.Secret
+		if !k.expires.Equal(d.Claims.Expires) {
 			k.expires, k.sighted = d.Claims.Expires, time.Now()
 		}
 	}
@@ -108,22 +113,22 @@ func (t *task) mintAt(d *mint.Diagnosis, n news) time.Time {
 	switch {
 	case standingIn, t.nudgesFail(n):
 		return d.Overdue()
-	case n.stall != nil && !k.sighted.Before(d.Claims.Expires):
+	case n.finding != nil && !k.sighted.Before(d.Claims.Expires):
 		return k.sighted.Add(nudgeFirst)
 	}
 	return d.LastCall()
 }
 
 func (t *task) nudgesFail(n news) bool {
-	return n.stall != nil && (t.stall.backoff.Failures > 0 || t.stall.barred)
+	return n.finding != nil && (t.stall.backoff.Failures > 0 || t.stall.barred)
 }
 
 // pause is the time to the next routine look.
 func (t *task) pause() time.Duration {
 	every := max(lookEvery, time.Duration(len(*t.engine.view.Load()))*time.Second/looksPerSecond)
-	if t.looked {
+	if t.keeper.spread {
 		return every
 	}
-	t.looked = true
+	t.keeper.spread = true
 	return every - rand.N(every*4/5) //nolint:gosec // it only spreads the Tokens over the period
 }

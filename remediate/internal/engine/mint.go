@@ -18,8 +18,6 @@ import (
 const (
 	// maxMintBackoff is short, because a JWT runs out meanwhile.
 	maxMintBackoff = 16 * time.Second
-	// maxNewcomer is what the operator gets to mint a new Token's first JWT.
-	maxNewcomer = 10 * time.Second
 	// relapse is how soon new damage means that something else writes the Secret too.
 	relapse = time.Minute
 )
@@ -144,7 +142,7 @@ func (t *task) nudgeAfterMint(ctx context.Context, action model.Action) (err err
 		if readErr != nil {
 			return readErr
 		}
-		if guard.HandsOff().Check(guard.Case{Live: live.Token}) != nil {
+		if guard.HandsOff(live.Token) != nil {
 			return errors.New("the Token is now to be left alone")
 		}
 		if err = t.nudge(ctx, live, action); !errors.Is(err, kube.ErrChanged) {
@@ -168,27 +166,4 @@ func (t *task) dropMint(reason string) {
 		t.settle(*t.mintIntent, model.OutcomeSkipped, reason)
 		t.mintIntent = nil
 	}
-}
-
-// resolveMints settles the mints that an earlier run left pending.
-func (t *task) resolveMints(ctx context.Context) {
-	if len(t.oldMints) == 0 {
-		return
-	}
-	var d mint.Diagnosis
-	if t.engine.mints {
-		d, _ = t.look(ctx, true) // with an error, it shows nothing
-	}
-	if ctx.Err() != nil {
-		return
-	}
-	for _, action := range t.oldMints {
-		if d.State == mint.Signed && !d.Claims.IssuedAt.Before(action.Time.Time) {
-			t.settle(action, model.OutcomeVerified, "tokenwatch restarted during this action. The Secret holds a JWT that was signed since.", t.jwtEvent(d.Claims, time.Now()))
-		} else {
-			t.settle(action, model.OutcomeFailed, interrupted)
-			t.keeper.backoff.Fail(time.Now(), maxMintBackoff)
-		}
-	}
-	t.oldMints = nil
 }

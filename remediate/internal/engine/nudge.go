@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (t *task) nudge(ctx context.Context, live slinky.Token, action model.Action
 
 // admit reads the live Token and runs the guards. If it says no, it has recorded why.
 func (t *task) admit(ctx context.Context, f *model.Finding) (slinky.Token, bool) {
-	if objection := t.engine.beforeRead.Check(guard.Case{Finding: f, Now: time.Now()}); objection != nil {
+	if objection := guard.InScope(f.Subject, t.engine.opts.Namespaces); objection != nil {
 		t.skip(f, objection.Guard, objection.Reason)
 		return slinky.Token{}, false
 	}
@@ -86,38 +87,41 @@ func (t *task) admit(ctx context.Context, f *model.Finding) (slinky.Token, bool)
 		t.lookAgain(retrySoon << min(t.stall.misreads, 2))
 		t.stall.misreads++
 	default:
-		objection := append(guard.HandsOff(), t.curable).Check(guard.Case{Finding: f, Live: live.Token, Now: time.Now()})
-		if objection == nil {
-			objection = t.engine.beforeWrite.Check(guard.Case{Finding: f, Live: live.Token, Now: time.Now()})
-		}
+		objection := cmp.Or(guard.HandsOff(live.Token), t.curable(live.Token, f), guard.Agrees(live.Token, f, time.Now()))
 		if objection == nil {
 			return live, true
 		}
-		// A report that lags behind our own repair is not worth a record.
-		repaired := t.stall.repaired || t.keeper.minted.After(time.Now())
-		if lagging := repaired && objection.Guard == guard.Disagrees; !lagging || t.intent != nil || t.press != nil {
-			t.skip(f, objection.Guard, objection.Reason)
-		}
-		t.lookAgain(max(live.Lifetime/10, retrySoon))
-		// A finding that is false now may hide the one for the next stall.
-		if overdue := time.Until(live.RefreshDue().Add(model.Grace(live.Lifetime))); overdue > 0 {
-			t.lookAgain(overdue)
-		}
+		t.leaveAlone(live.Token, f, objection)
 	}
 	return live, false
+}
+
+// leaveAlone records an objection to the live Token, and chooses when to read it again.
+func (t *task) leaveAlone(live model.Token, f *model.Finding, objection *guard.Objection) {
+	// A report that lags behind our own repair is not worth a record.
+	repaired := t.stall.repaired || t.keeper.minted.After(time.Now())
+	lagging := repaired && objection.Guard == guard.Disagrees
+	if !lagging || t.intent != nil || t.press != nil {
+		t.skip(f, objection.Guard, objection.Reason)
+	}
+	t.lookAgain(max(live.Lifetime/10, retrySoon))
+	// A finding that is false now may hide the one for the next stall.
+	if overdue := time.Until(live.RefreshDue().Add(model.Grace(live.Lifetime))); overdue > 0 {
+		t.lookAgain(overdue)
+	}
 }
 
 // curable objects to a nudge where the Secret shows that the operator would only
 // fail again. A log may be forged or stale, so it never holds back a nudge that
 // the live Token calls for: it only gives a skip a better reason.
-func (t *task) curable(c guard.Case) *guard.Objection {
+func (t *task) curable(live model.Token, f *model.Finding) *guard.Objection {
 	switch t.keeper.state {
 	case mint.Signed, mint.Missing:
 		return nil
 	case mint.Junk, mint.OtherKey, mint.NoKey:
 		return &guard.Objection{Guard: "secret", Reason: "A nudge does not help while the Token's Secret or key is unusable. The step mint deals with that."}
 	}
-	if cure := t.loggedCure(c.Finding); cure != "" && !guard.Stalled(c) {
+	if cure := t.loggedCure(f); cure != "" && !guard.Stalled(live, f, time.Now()) {
 		return &guard.Objection{Guard: "cause", Reason: "No refresh is overdue, so the Token is not nudged. " + cure}
 	}
 	return nil

@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"tokenwatch/model"
 )
+
+// ErrIdle is the answer to a person's nudge while the engine is not running.
+var ErrIdle = errors.New("this instance is not repairing: it has no cluster, has --remediate off, or is not the leader")
 
 // press is a person's request for a nudge.
 type press struct {
@@ -29,9 +33,11 @@ func (e *Engine) Nudge(ctx context.Context, subject model.Subject, actor string)
 		return model.Action{}, fmt.Errorf("%s is in cluster %q, which this instance does not repair", subject, subject.Cluster)
 	}
 	p := &press{subject: subject, actor: cmp.Or(actor, e.opts.Actor), answer: make(chan error, 1)}
-	for presses := e.presses; ; presses = nil {
+	presses := e.presses
+	for {
 		select {
 		case presses <- p:
+			presses = nil // it is sent once
 		case err := <-p.answer:
 			return p.action, err
 		case <-e.stopped:
@@ -42,14 +48,26 @@ func (e *Engine) Nudge(ctx context.Context, subject model.Subject, actor string)
 	}
 }
 
+// handOverPresses gives each waiting press to its task, unless a worker has that.
+func (e *Engine) handOverPresses() {
+	e.waiting = slices.DeleteFunc(e.waiting, func(p *press) bool {
+		t := e.task(p.subject)
+		if t.lent.Load() {
+			return false
+		}
+		t.presses = append(t.presses, p)
+		return true
+	})
+}
+
 // answerPress takes the same path as a finding does, but always leaves a record.
 func (t *task) answerPress(ctx context.Context, n news, p *press) {
 	t.press = p
 	defer func() { t.press = nil }()
-	f := n.stall
+	f := n.finding
 	if f == nil {
 		f = &model.Finding{Kind: model.KindStalledRefresh, Subject: t.subject}
-		t.begin(f)
+		t.begin(f.ID)
 	}
 	switch hold := &t.stall.backoff; {
 	case t.intent != nil || t.awaits(f.ID):

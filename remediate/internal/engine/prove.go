@@ -18,6 +18,9 @@ const (
 	maxProofs    = 8
 )
 
+// ErrRefused is what an error of Options.Prove matches if Slurm refused the JWT.
+var ErrRefused = errors.New("the JWT was refused")
+
 // confirm settles a repair that worked, after asking Slurm if that is set up.
 // The asking runs apart, so that a slow Slurm holds up no other repair.
 func (t *task) confirm(ctx context.Context, action model.Action, reason string, live slinky.Token, events ...model.Event) {
@@ -31,7 +34,8 @@ func (t *task) confirm(ctx context.Context, action model.Action, reason string, 
 	t.lookAgain(0)
 	t.engine.group.Go(func() {
 		outcome, verdict := t.engine.prove(ctx, live)
-		if action.Outcome, action.Reason = outcome, reason+" "+verdict; ctx.Err() == nil {
+		if ctx.Err() == nil { // else it stays pending, for the next run to resolve
+			action.Outcome, action.Reason = outcome, reason+" "+verdict
 			done <- action
 		}
 	})
@@ -69,7 +73,8 @@ func (e *Engine) prove(ctx context.Context, live slinky.Token) (model.Outcome, s
 	if claims, err := jwts.Decode(secret.Value); err != nil || claims.User != live.User {
 		return model.OutcomeVerified, unproven + "the Secret holds no JWT for the Token's user."
 	}
-	if err = e.opts.Prove(ctx, live.Namespace, live.User, secret.Value); err == nil {
+	err = e.opts.Prove(ctx, live.Namespace, live.User, secret.Value)
+	if err == nil {
 		return model.OutcomeVerified, "Slurm accepted the JWT."
 	}
 	cause := strings.ReplaceAll(err.Error(), string(secret.Value), "[hidden]")

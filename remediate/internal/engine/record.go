@@ -4,15 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
-	"time"
 
 	"tokenwatch/model"
-	"tokenwatch/remediate/internal/guard"
 	"tokenwatch/remediate/internal/record"
 )
 
 // maxRecorded is well above the skips that one occasion can have.
 const maxRecorded = 32
+
+// dryRun stands in for a guard's name in the id of a dry run.
+const dryRun = "dry-run"
 
 // occasion is what a decision is about.
 type occasion struct {
@@ -21,34 +22,6 @@ type occasion struct {
 	finding string
 	// key is the same for as long as the fault is.
 	key string
-}
-
-// restore takes in an action of an earlier run, oldest first, so that a restart
-// repeats no record and cuts no back-off short.
-func (t *task) restore(action model.Action) {
-	// An action's time is that of its start, cut to the second.
-	at, minted := action.Time.Add(time.Second), action.Step == model.StepMint
-	switch action.Outcome {
-	case model.OutcomeSkipped, model.OutcomeDryRun:
-		t.remember(action.ID)
-		return
-	case model.OutcomePending, model.OutcomeFailed, model.OutcomeVerified:
-	}
-	backoff, limit := &t.keeper.backoff, maxMintBackoff
-	if !minted {
-		t.begin(&model.Finding{ID: action.Finding})
-		backoff, limit = &t.stall.backoff, maxBackoff
-	}
-	switch {
-	case action.Outcome == model.OutcomeFailed:
-		backoff.Fail(at, limit)
-	case action.Outcome == model.OutcomeVerified:
-		*backoff = guard.Backoff{}
-	case minted:
-		t.oldMints = append(t.oldMints, action)
-	default:
-		t.await(action, nil)
-	}
 }
 
 func (t *task) newAction(id string, o occasion) model.Action {
@@ -127,4 +100,13 @@ func (t *task) journal(ctx context.Context, a model.Action, events ...model.Even
 		t.press.action = a
 	}
 	return stored
+}
+
+// rehearse is the last guard of every step. In a dry run it records what would
+// be done, once for each occasion, and reports that the step must stop there.
+func (t *task) rehearse(o occasion, reason string) bool {
+	if t.engine.opts.DryRun {
+		t.recordOnce(o, dryRun, model.OutcomeDryRun, reason)
+	}
+	return t.engine.opts.DryRun
 }

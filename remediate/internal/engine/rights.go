@@ -96,10 +96,10 @@ func (e *Engine) reviewRights(ctx context.Context) {
 		for _, namespace := range namespaces {
 			_ = e.need(ctx, tokenRight("get", slinky.Resource, namespace, ""))
 			_ = e.need(ctx, nudgeRight(namespace, ""))
-			// Rights on Secrets may be given by name, so each Token asks for its own.
-			for _, verb := range []string{"get", "patch", "create"} {
-				if right := secretRight(verb, slinky.SecretRef{Namespace: namespace}); e.mints && len(*e.view.Load()) == 0 {
-					_ = e.need(ctx, right)
+			// Rights on Secrets may be given by name, so once there are Tokens, each asks for its own.
+			if e.mints && !e.hasTokens() {
+				for _, verb := range []string{"get", "patch", "create"} {
+					_ = e.need(ctx, secretRight(verb, slinky.SecretRef{Namespace: namespace}))
 				}
 			}
 		}
@@ -107,15 +107,22 @@ func (e *Engine) reviewRights(ctx context.Context) {
 	}
 }
 
+func (e *Engine) hasTokens() bool { return len(*e.view.Load()) > 0 }
+
+// onAnySecret reports whether a right on Secrets is wider than a Token would ask for.
+func onAnySecret(right kube.Right) bool {
+	unnamed := right.Name == "" && right.Verb != "create"
+	return right.Group == "" && (right.Namespace == "" || unnamed)
+}
+
 // Notes returns the missing rights, and the stop on nudges.
 func (e *Engine) Notes() []string {
 	var notes []string
-	hasTokens := len(*e.view.Load()) > 0
+	hasTokens := e.hasTokens()
 	e.wants.mu.Lock()
 	maps.DeleteFunc(e.wants.found, func(_ kube.Right, at time.Time) bool { return time.Since(at) > noteLife })
 	for right := range e.wants.found {
-		general := right.Group == "" && (right.Namespace == "" || right.Name == "" && right.Verb != "create")
-		if !general || !hasTokens {
+		if !hasTokens || !onAnySecret(right) {
 			notes = append(notes, rightNote(right))
 		}
 	}

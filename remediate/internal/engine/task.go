@@ -42,7 +42,6 @@ type task struct {
 	mintIntent *model.Action
 	oldMints   []model.Action // left pending by an earlier run
 	keeper     keeper
-	looked     bool
 
 	presses []*press // handed over with the task
 	press   *press   // the one being answered
@@ -66,8 +65,8 @@ func (t *task) unfinished() bool {
 }
 
 func (t *task) ready(n news, now time.Time) bool {
-	return n.gist() != t.seen || !now.Before(t.next) || len(t.presses) > 0 ||
-		n.stall != nil && t.stall.stormed && t.engine.storm.Reason() == ""
+	stormEnded := n.finding != nil && t.stall.stormed && t.engine.storm.Reason() == ""
+	return n.gist() != t.seen || !now.Before(t.next) || len(t.presses) > 0 || stormEnded
 }
 
 // lookAgain asks for another turn within d.
@@ -79,10 +78,12 @@ func (t *task) lookAgain(d time.Duration) {
 
 // turn does all that can be done now.
 func (t *task) turn(ctx context.Context, n news) {
-	if g := n.gist(); g.finding != t.seen.finding && n.stall != nil || g.state != t.seen.state || g.cause != t.seen.cause {
-		t.keeper.next, t.keeper.tokenRead = time.Time{}, time.Time{}
+	g := n.gist()
+	newFinding := n.finding != nil && g.finding != t.seen.finding
+	if newFinding || g.state != t.seen.state || g.cause != t.seen.cause {
+		t.keeper.next, t.keeper.tokenRead = time.Time{}, time.Time{} // look at once, and afresh
 	}
-	t.seen, t.next = n.gist(), time.Now().Add(maxRecheck)
+	t.seen, t.next = g, time.Now().Add(maxRecheck)
 	t.stall.stormed = t.stall.stormed && t.engine.storm.Reason() != ""
 	defer func() {
 		if t.flush(ctx) && t.keeper.judged {
@@ -90,8 +91,8 @@ func (t *task) turn(ctx context.Context, n news) {
 		}
 	}()
 
-	if n.stall != nil {
-		t.begin(n.stall)
+	if n.finding != nil {
+		t.begin(n.finding.ID)
 	}
 	if t.intent != nil && t.intent.Finding != t.seen.finding {
 		t.closeIntent(model.OutcomeSkipped, "The stall ended before anything was written.")
@@ -99,7 +100,7 @@ func (t *task) turn(ctx context.Context, n news) {
 	t.collectProofs()
 	t.resolveMints(ctx)
 	t.verify(ctx, n)
-	if t.engine.mints && n.kept {
+	if n.kept {
 		t.keep(ctx, n)
 	} else {
 		t.dropMint("The Token went away before anything was written.")
@@ -109,19 +110,19 @@ func (t *task) turn(ctx context.Context, n news) {
 	}
 	t.presses = nil
 	switch {
-	case n.stall == nil, t.awaits(n.stall.ID):
-	case t.engine.opts.DryRun && t.hasRecorded(record.ID(n.stall.ID, dryRun)):
+	case n.finding == nil, t.awaits(n.finding.ID):
+	case t.engine.opts.DryRun && t.hasRecorded(record.ID(n.finding.ID, dryRun)):
 	case t.stall.backoff.Holds(time.Now()):
 		t.lookAgain(time.Until(t.stall.backoff.Until))
-	case !t.repairDespiteConflicts(ctx, n.stall):
+	case !t.repairDespiteConflicts(ctx, n.finding):
 		t.lookAgain(retrySoon)
 	}
 }
 
 // begin turns to a finding, unless it is the present one.
-func (t *task) begin(f *model.Finding) {
-	if f.ID != t.stall.finding {
-		t.stall = stall{finding: f.ID}
+func (t *task) begin(finding string) {
+	if finding != t.stall.finding {
+		t.stall = stall{finding: finding}
 	}
 }
 

@@ -24,8 +24,6 @@ const (
 	headroom = 5 * time.Second
 	// maxPoll is the longest pause between reads of a Token that has a pending action.
 	maxPoll = 4 * time.Second
-
-	interrupted = "tokenwatch restarted during this action, and has seen no sign that it worked."
 )
 
 // attempt is a write whose effect is awaited.
@@ -62,7 +60,7 @@ func (t *task) verify(ctx context.Context, n news) {
 		live, err := t.read(ctx)
 		outcome, reason, rest := t.judge(ctx, a, n, live, err)
 		if outcome == model.OutcomePending {
-			t.lookAgain(min(time.Since(a.since), maxPoll, time.Until(a.deadline(n.stall))))
+			t.lookAgain(min(time.Since(a.since), maxPoll, time.Until(a.deadline(n.finding))))
 			return false
 		}
 		unanswered := outcome == model.OutcomeFailed && err == nil && a.before != nil
@@ -97,11 +95,11 @@ func (t *task) judge(ctx context.Context, a attempt, n news, live slinky.Token, 
 		return model.OutcomePending, "", 0
 	case errors.Is(err, kube.ErrGone), err == nil && a.before != nil && live.UID != a.before.UID:
 		return model.OutcomeSkipped, "The Token was deleted before the result could be seen.", 0
-	case err == nil && a.moved(live.Token, n.stall, now):
+	case err == nil && a.moved(live.Token, n.finding, now):
 		return model.OutcomeVerified, fmt.Sprintf("The operator woke: status.issuedAt moved to %s.", model.At(live.IssuedAt)), model.Grace(live.Lifetime)
 	case !n.rearmed.Before(a.action.Time.Time):
 		return model.OutcomeVerified, fmt.Sprintf("The operator woke: it re-armed the refresh at %s.", model.At(n.rearmed)), maxPatience
-	case now.Before(a.deadline(n.stall)):
+	case now.Before(a.deadline(n.finding)):
 		return model.OutcomePending, "", 0
 	case err != nil:
 		return model.OutcomeFailed, "The result could not be checked: " + err.Error() + ".", 0
@@ -109,7 +107,7 @@ func (t *task) judge(ctx context.Context, a attempt, n news, live slinky.Token, 
 		return model.OutcomeFailed, interrupted, 0
 	}
 	waited := text.Duration(now.Sub(a.since).Truncate(time.Second))
-	advice := cmp.Or(t.loggedCure(n.stall), "Check that it is running, and read its log for errors."+t.engine.mintHint())
+	advice := cmp.Or(t.loggedCure(n.finding), "Check that it is running, and read its log for errors."+t.engine.mintHint())
 	return model.OutcomeFailed, "The operator did not react within " + waited + ". " + advice, 0
 }
 
@@ -122,7 +120,7 @@ func (a attempt) moved(live model.Token, stall *model.Finding, now time.Time) bo
 	if stall != nil && stall.ID != a.action.Finding {
 		stall = nil
 	}
-	return !live.IssuedAt.Before(a.action.Time.Time) || !guard.Stalled(guard.Case{Finding: stall, Live: live, Now: now})
+	return !live.IssuedAt.Before(a.action.Time.Time) || !guard.Stalled(live, stall, now)
 }
 
 // deadline is when the attempt has failed. The stall may be nil.

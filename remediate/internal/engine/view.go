@@ -13,41 +13,53 @@ type view map[model.Subject]news
 
 // news is what a report says of one Token.
 type news struct {
-	stall   *model.Finding // the ongoing one that a repair answers, or nil
+	finding *model.Finding // the ongoing one that a repair answers, or nil
 	state   model.State
 	rearmed time.Time
 	expires time.Time
-	// kept means that the Token is listed and in scope, so that mint may look after it.
+	// kept means that mint is allowed and the Token is in scope, so that its Secret is looked after.
 	kept bool
 }
 
 // precedence ranks the findings that are acted on. A refusal names no Token, and is never among them.
 var precedence = map[model.Kind]int{model.KindStalledRefresh: 3, model.KindErrorLoop: 2, model.KindTokenExpired: 1}
 
-// newView keeps no Token if scope is nil.
-func newView(report *model.Report, cluster string, scope guard.Chain) view {
-	ours := func(s model.Subject) bool { return s.Cluster == cluster && s.Controller == model.TokenController }
+// outranks reports whether f is to be acted on rather than other, which may be nil.
+func outranks(f, other *model.Finding) bool {
+	switch {
+	case other == nil:
+		return true
+	case f.Kind == other.Kind:
+		return f.Start.After(other.Start.Time)
+	}
+	return precedence[f.Kind] > precedence[other.Kind]
+}
+
+// ours reports whether s is a Token of our cluster.
+func (e *Engine) ours(s model.Subject) bool {
+	return s.Cluster == e.opts.Cluster && s.Controller == model.TokenController
+}
+
+func (e *Engine) viewOf(report *model.Report) view {
 	v := view{}
 	for i := range report.Objects {
-		if o := &report.Objects[i]; ours(o.Subject) {
+		if o := &report.Objects[i]; e.ours(o.Subject) {
 			v[o.Subject] = news{state: o.State, rearmed: o.RearmedAt.Time, expires: o.ExpiresAt.Time}
 		}
 	}
 	for i := range report.Findings {
 		f := &report.Findings[i]
-		rank := precedence[f.Kind]
-		if rank == 0 || !f.Ongoing || !ours(f.Subject) {
+		if precedence[f.Kind] == 0 || !f.Ongoing || !e.ours(f.Subject) {
 			continue
 		}
-		n := v[f.Subject]
-		if n.stall == nil || rank > precedence[n.stall.Kind] || f.Kind == n.stall.Kind && f.Start.After(n.stall.Start.Time) {
-			n.stall = f
+		if n := v[f.Subject]; outranks(f, n.finding) {
+			n.finding = f
 			v[f.Subject] = n
 		}
 	}
-	if scope != nil {
+	if e.mints {
 		for subject, n := range v {
-			n.kept = scope.Check(guard.Case{Finding: &model.Finding{Subject: subject}}) == nil
+			n.kept = guard.InScope(subject, e.opts.Namespaces) == nil
 			v[subject] = n
 		}
 	}
@@ -85,9 +97,9 @@ type gist struct {
 
 func (n news) gist() gist {
 	g := gist{state: n.state, rearmed: n.rearmed.Unix()}
-	if n.stall != nil {
-		g.cause = n.stall.Cause
-		g.finding, g.witnessed = n.stall.ID, slices.Contains(n.stall.Witnesses, model.WitnessCluster)
+	if n.finding != nil {
+		g.cause = n.finding.Cause
+		g.finding, g.witnessed = n.finding.ID, slices.Contains(n.finding.Witnesses, model.WitnessCluster)
 	}
 	return g
 }

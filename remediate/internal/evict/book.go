@@ -60,7 +60,7 @@ func newBook(opts Options) *book {
 
 func (b *book) remember(a model.Action) {
 	parts := strings.Split(a.ID, "-")
-	if len(parts) != 3 {
+	if len(parts) != 3 { // a skip or a dry run that named no pod
 		b.said[a.ID] = a.Finding
 		return
 	}
@@ -80,7 +80,10 @@ func (b *book) forget(ongoing map[string]*model.Finding) {
 	maps.DeleteFunc(b.said, func(_, finding string) bool { return ongoing[finding] == nil })
 	maps.DeleteFunc(b.evictedFor, func(finding string, _ bool) bool { return ongoing[finding] == nil })
 	maps.DeleteFunc(b.evictions, func(_ string, ev *eviction) bool {
-		return ev.Outcome == model.OutcomeSkipped && ongoing[ev.Finding] == nil || ev.Outcome == model.OutcomeFailed && time.Since(ev.Time.Time) > keepFailed
+		if ev.Outcome == model.OutcomeSkipped {
+			return ongoing[ev.Finding] == nil
+		}
+		return ev.Outcome == model.OutcomeFailed && time.Since(ev.Time.Time) > keepFailed
 	})
 }
 
@@ -111,7 +114,8 @@ func (b *book) intend(step model.Step, f *model.Finding, t target) (intent model
 		id := fmt.Sprintf("%s-%s-%d", workloadKey(t.pod), podKey(t.pod), attempt)
 		earlier := b.evictions[id]
 		if earlier != nil {
-			notBefore = earlier.Time.Add(min(minRetry<<min(attempt-1+max(earlier.refusals-1, 0), 10), maxRetry))
+			retries := attempt - 1 + max(earlier.refusals-1, 0)
+			notBefore = earlier.Time.Add(min(minRetry<<min(retries, 10), maxRetry))
 		}
 		if earlier == nil || earlier.Outcome == model.OutcomeSkipped {
 			return b.action(id, step, f, model.OutcomePending, t.why+" Evicting it, and waiting for its replacement."), !time.Now().Before(notBefore)

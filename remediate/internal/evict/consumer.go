@@ -24,14 +24,14 @@ func (p *pass) chooseConsumer(ctx context.Context, f *model.Finding) (target, *g
 		return stale && live.ID == f.ID
 	})
 	if at < 0 {
-		return target{}, object("restarted", "The pod has gone or restarted since it was found stale.")
+		return target{}, objectf("restarted", "The pod has gone or restarted since it was found stale.")
 	}
 	pod := p.pods[at]
 	switch {
 	case !pod.Restartable:
-		return target{}, object("consent", `Pod %s is not annotated %s: "true". Add that to its template to have it restarted.`, pod, kube.RestartAnnotation)
+		return target{}, objectf("consent", `Pod %s is not annotated %s: "true". Add that to its template to have it restarted.`, pod, kube.RestartAnnotation)
 	case !fresh(token), p.troubled(f.Subject):
-		return target{}, object("not-fresh", "The Token's own JWT is not known to be fresh, so restarting pod %s would not help yet.", pod)
+		return target{}, objectf("not-fresh", "The Token's own JWT is not known to be fresh, so restarting pod %s would not help yet.", pod)
 	}
 	return target{pod, fmt.Sprintf("Pod %s holds an expired JWT, and the Token's present one is fresh.", pod)}, nil
 }

@@ -154,11 +154,13 @@ func (e *Evictor) round(ctx context.Context, report *model.Report) {
 		for _, f := range findings {
 			ids.WriteString(f.ID)
 		}
-		if last := e.visits[at]; ctx.Err() == nil && (last.findings != ids.String() || !time.Now().Before(last.next)) {
-			p := &pass{Evictor: e, site: at, report: report, hang: hang, pause: min(max(e.opts.Cooldown/10, minPause), maxPause)}
-			p.run(ctx, findings)
-			e.visits[at] = visit{ids.String(), time.Now().Add(p.pause)}
+		last := e.visits[at]
+		if ctx.Err() != nil || last.findings == ids.String() && time.Now().Before(last.next) {
+			continue
 		}
+		p := &pass{Evictor: e, site: at, report: report, hang: hang, pause: min(max(e.opts.Cooldown/10, minPause), maxPause)}
+		p.run(ctx, findings)
+		e.visits[at] = visit{ids.String(), time.Now().Add(p.pause)}
 	}
 	e.book.forget(ongoing)
 	e.book.flush(ctx)

@@ -13,7 +13,7 @@ import (
 
 // inScope runs the guards that come before any request, and records an objection.
 func (e *Evictor) inScope(step model.Step, f *model.Finding) bool {
-	objection := guard.BeforeRead(e.opts.Namespaces).Check(guard.Case{Finding: f, Now: time.Now()})
+	objection := guard.InScope(f.Subject, e.opts.Namespaces)
 	if objection != nil {
 		e.book.skip(step, f, objection)
 	}
@@ -36,13 +36,13 @@ func owned(_ context.Context, pod kube.Pod) *guard.Objection {
 	if pod.Workload != "" {
 		return nil
 	}
-	return object("unowned", "No controller owns pod %s, so nothing would replace it. Restart it yourself.", pod)
+	return objectf("unowned", "No controller owns pod %s, so nothing would replace it. Restart it yourself.", pod)
 }
 
 func (p *pass) oldEnough(_ context.Context, pod kube.Pod) *guard.Objection {
 	// The stamp has lost its fraction of a second.
 	if until := pod.Created.Add(p.opts.Cooldown + time.Second); time.Now().Before(until) {
-		return object("cooldown", "Pod %s is younger than the cooldown of %s, and is left alone until %s.", pod, text.Duration(p.opts.Cooldown), model.At(until))
+		return objectf("cooldown", "Pod %s is younger than the cooldown of %s, and is left alone until %s.", pod, text.Duration(p.opts.Cooldown), model.At(until))
 	}
 	return nil
 }
@@ -62,7 +62,7 @@ func (p *pass) siblingsReady(_ context.Context, pod kube.Pod) *guard.Objection {
 			state = "is not ready"
 		}
 		if state != "" {
-			return object("workload", "Pod %s waits its turn, as pod %s of %s %s.", pod, other.Name, pod.Workload, state)
+			return objectf("workload", "Pod %s waits its turn, as pod %s of %s %s.", pod, other.Name, pod.Workload, state)
 		}
 	}
 	return nil
@@ -75,7 +75,7 @@ func (p *pass) lastReplaced(_ context.Context, pod kube.Pod) *guard.Objection {
 			continue
 		}
 		if earlier.Outcome == model.OutcomePending || !p.stillThere(earlier) && p.replacement(earlier) == nil {
-			return object("workload", "Pod %s waits its turn, until the pod of %s that was evicted at %s has a ready replacement.", pod, pod.Workload, earlier.Time)
+			return objectf("workload", "Pod %s waits its turn, until the pod of %s that was evicted at %s has a ready replacement.", pod, pod.Workload, earlier.Time)
 		}
 	}
 	return nil
@@ -90,7 +90,7 @@ func (p *pass) atStrength(ctx context.Context, pod kube.Pod) *guard.Objection {
 		return unread("The pod's controller", err)
 	}
 	if have := len(p.workload(workloadKey(pod))); have < want {
-		return object("workload", "Pod %s waits its turn, as %s has only %d of its %d pods.", pod, pod.Workload, have, want)
+		return objectf("workload", "Pod %s waits its turn, as %s has only %d of its %d pods.", pod, pod.Workload, have, want)
 	}
 	return nil
 }
@@ -105,7 +105,7 @@ func (p *pass) permitted(ctx context.Context, pod kube.Pod) *guard.Objection {
 	right.Name = pod.Name
 	// Any other error says nothing, and the eviction itself will tell.
 	if errors.As(p.opts.Client.Check(ctx, right), &kube.Denied{}) {
-		return object("rights", "Pod %s was not evicted: %v.", pod, kube.Denied{Right: kube.EvictPods(pod.Namespace)})
+		return objectf("rights", "Pod %s was not evicted: %v.", pod, kube.Denied{Right: kube.EvictPods(pod.Namespace)})
 	}
 	return nil
 }

@@ -40,9 +40,10 @@ func (p *pass) run(ctx context.Context, findings []*model.Finding) {
 	if p.step == model.StepRestartOperator {
 		choose, selector = p.chooseOperator, p.opts.Operator.Selector
 	}
-	var err error
 	p.listed, p.tokens = time.Now(), map[model.Subject]slinky.Token{}
-	if p.pods, err = p.opts.Client.Pods(ctx, p.namespace, selector); err == nil {
+	pods, err := p.opts.Client.Pods(ctx, p.namespace, selector)
+	if err == nil {
+		p.pods = pods
 		p.verify(ctx)
 	}
 	for _, f := range findings {
@@ -98,11 +99,11 @@ func (p *pass) token(ctx context.Context, f *model.Finding) (slinky.Token, *guar
 	token, err := p.readToken(ctx, f.Subject)
 	switch {
 	case errors.Is(err, kube.ErrGone):
-		return token, object("gone", "The cluster has no such Token.")
+		return token, objectf("gone", "The cluster has no such Token.")
 	case err != nil:
 		return token, unread("The live Token", err)
 	}
-	return token, guard.HandsOff().Check(guard.Case{Finding: f, Live: token.Token, Now: time.Now()})
+	return token, guard.HandsOff(token.Token)
 }
 
 func (p *pass) readToken(ctx context.Context, s model.Subject) (slinky.Token, error) {
@@ -120,13 +121,13 @@ func (p *pass) readToken(ctx context.Context, s model.Subject) (slinky.Token, er
 
 // fresh reports whether the operator minted the Token's JWT, and is not late with the next.
 func fresh(token slinky.Token) bool {
-	return !token.IssuedAt.IsZero() && !guard.Stalled(guard.Case{Live: token.Token, Now: time.Now()})
+	return !token.IssuedAt.IsZero() && !guard.Stalled(token.Token, nil, time.Now())
 }
 
-func object(stage, format string, args ...any) *guard.Objection {
+func objectf(stage, format string, args ...any) *guard.Objection {
 	return &guard.Objection{Guard: stage, Reason: fmt.Sprintf(format, args...)}
 }
 
 func unread(what string, err error) *guard.Objection {
-	return object("unread", "%s could not be read, so nothing is evicted for now: %v.", what, err)
+	return objectf("unread", "%s could not be read, so nothing is evicted for now: %v.", what, err)
 }

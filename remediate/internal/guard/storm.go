@@ -43,7 +43,8 @@ func (s *Storm) Count(subject model.Subject, answered bool, now time.Time) {
 		return
 	}
 	delete(s.answered, subject)
-	if s.unanswered[subject] = now; !s.since.IsZero() {
+	s.unanswered[subject] = now
+	if !s.since.IsZero() {
 		return
 	}
 	maps.DeleteFunc(s.unanswered, old)

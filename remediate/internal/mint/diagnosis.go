@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MinLifetime is the shortest that can be kept valid, as a JWT counts whole seconds.
-	MinLifetime = 5 * time.Second
+	// minLifetime is the shortest that can be kept valid, as a JWT counts whole seconds.
+	minLifetime = 5 * time.Second
 	// maxLead is how long before its expiry a JWT is replaced at the latest.
 	maxLead = 5 * time.Second
 )
@@ -103,8 +103,8 @@ func (d *Diagnosis) Obstacle(isKey, heldJWT bool) string {
 		return "That entry is a signing key, which is never overwritten. Correct the Token's spec.secretRef."
 	case d.Secret.Immutable:
 		return "The Secret is immutable. Delete it, so that it can be made again."
-	case d.Token.Lifetime < MinLifetime:
-		return fmt.Sprintf("Nothing is minted for a spec.lifetime under %s.", MinLifetime)
+	case d.Token.Lifetime < minLifetime:
+		return fmt.Sprintf("Nothing is minted for a spec.lifetime under %s.", minLifetime)
 	case !heldJWT && !d.belongs():
 		return "Nothing shows that the entry is this Token's, and it may be a key, so it is not overwritten. Correct spec.secretRef, or remove the entry."
 	}

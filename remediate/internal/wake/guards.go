@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"tokenwatch/internal/kube"
-	"tokenwatch/internal/text"
 	"tokenwatch/model"
 	"tokenwatch/remediate/internal/guard"
 )
@@ -21,10 +18,10 @@ func objection(name, reason string) *guard.Objection {
 // beforeRead decides whether to ask the cluster at all. Unlike a Token, an object may have no namespace.
 func (o *object) beforeRead(f *model.Finding) *guard.Objection {
 	s, scope := f.Subject, o.waker.opts.Namespaces
-	outside := guard.BeforeRead(scope).Check(guard.Case{Finding: f})
+	outside := guard.InScope(s, scope)
 	wait := min(cooldown<<min(o.failures, 10), maxCooldown)
 	switch {
-	case len(validation.IsDNS1123Subdomain(s.Name)) > 0 || s.Namespace != "" && len(validation.IsDNS1123Label(s.Namespace)) > 0:
+	case !kube.IsName(s.Name), s.Namespace != "" && !kube.IsNamespace(s.Namespace):
 		return objection("name", "The log gives a namespace or name that no such object can have.")
 	case len(scope) > 0 && s.Namespace == "":
 		return objection("scope", "The object has no namespace, and --namespace limits repairs to some.")
@@ -45,7 +42,8 @@ func (o *object) read(ctx context.Context, s model.Subject) (kube.Object, *guard
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	live, err := o.waker.opts.Client.Object(ctx, kube.ObjectRef{Resource: o.target.Resource, Namespace: s.Namespace, Name: s.Name})
-	switch reason, paused := live.Annotations[pausedAnnotation]; {
+	reason, paused := live.Annotations[pausedAnnotation]
+	switch {
 	case errors.Is(err, kube.ErrNoObject):
 		return live, objection("gone", "The cluster has no such object.")
 	case err != nil:
@@ -53,7 +51,7 @@ func (o *object) read(ctx context.Context, s model.Subject) (kube.Object, *guard
 	case live.Deleting:
 		return live, objection("deleting", "The object is being deleted.")
 	case paused:
-		return live, objection("paused", fmt.Sprintf("The annotation %s holds repairs: %.200q.", pausedAnnotation, text.Mask(reason)))
+		return live, guard.Paused(reason)
 	case live.Suspended:
 		return live, objection("suspended", "The object has spec.suspend: true, so it is meant to rest.")
 	}

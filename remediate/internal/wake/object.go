@@ -41,14 +41,23 @@ func (o *object) restore(action model.Action) {
 		return
 	case model.OutcomePending:
 		o.pending = &action
+	case model.OutcomeFailed, model.OutcomeVerified:
+		o.count(action.Outcome)
+	}
+	o.written = action.Time.Time
+}
+
+// count keeps the number of failures in a row.
+func (o *object) count(outcome model.Outcome) {
+	switch outcome {
 	case model.OutcomeFailed:
 		o.failures++
 	case model.OutcomeVerified:
 		o.failures = 0
 	}
-	o.written = action.Time.Time
 }
 
+// see takes the latest reconcile from a report.
 func (o *object) see(in *model.Object) {
 	latest := in.RearmedAt.Time
 	if n := len(in.Activity); n > 0 && in.Activity[n-1].Last.After(latest) {
@@ -65,7 +74,7 @@ func (o *object) verify(ctx context.Context) {
 	switch {
 	case a == nil:
 		return
-	case a.Outcome != model.OutcomePending:
+	case a.Outcome != model.OutcomePending: // known already, and yet to be recorded
 	case o.reconciled.After(o.before) && !o.reconciled.Before(a.Time.Add(-clockSlack)):
 		a.Outcome, a.Reason = model.OutcomeVerified, fmt.Sprintf("The controller logged a reconcile at %s.", model.At(o.reconciled))
 	case time.Since(a.Time.Time) >= verifyWithin:
@@ -74,13 +83,9 @@ func (o *object) verify(ctx context.Context) {
 	default:
 		return
 	}
-	if !o.waker.recorder.Write(ctx, *a) {
-		return
-	}
-	if o.pending = nil; a.Outcome == model.OutcomeFailed {
-		o.failures++
-	} else if a.Outcome == model.OutcomeVerified {
-		o.failures = 0
+	if o.waker.recorder.Write(ctx, *a) {
+		o.pending = nil
+		o.count(a.Outcome)
 	}
 }
 
@@ -94,7 +99,8 @@ func (o *object) turn(ctx context.Context, f *model.Finding) {
 		o.recordOnce(ctx, f, objection.Guard, model.OutcomeSkipped, objection.Reason)
 		return
 	}
-	if w.opts.DryRun && o.recorded[record.ID(f.ID, string(model.OutcomeDryRun))] || !w.reads.TryAccept() {
+	rehearsed := w.opts.DryRun && o.recorded[record.ID(f.ID, string(model.OutcomeDryRun))]
+	if rehearsed || !w.reads.TryAccept() {
 		return
 	}
 	o.nextLook = time.Now().Add(lookAgain)
@@ -128,7 +134,7 @@ func (o *object) write(ctx context.Context, f *model.Finding, live kube.Object) 
 	}
 	o.pending, o.written, o.before = &intent, time.Now(), o.reconciled
 	if outcome, reason := o.annotate(ctx, f.Subject, live); outcome != model.OutcomePending && ctx.Err() == nil {
-		intent = record.With(intent, outcome, reason)
+		*o.pending = record.With(intent, outcome, reason)
 		o.verify(ctx)
 	}
 }
@@ -146,9 +152,10 @@ func (o *object) annotate(ctx context.Context, s model.Subject, live kube.Object
 			return model.OutcomeFailed, fmt.Sprintf("Cannot set the annotation: %v.", err)
 		}
 		again, objection := o.read(ctx, s)
-		if live = again; objection != nil {
+		if objection != nil {
 			return model.OutcomeSkipped, objection.Reason
 		}
+		live = again
 	}
 	return model.OutcomeSkipped, "The object keeps changing, so something is at work on it."
 }

@@ -134,7 +134,7 @@ func (w *Waker) needs() (needs []guard.Need) {
 func (w *Waker) round(ctx context.Context, report *model.Report) {
 	// Newest first, so that objects deleted long ago do not hold up a fresh stall.
 	var late []*model.Finding
-	for i := len(report.Findings) - 1; i >= 0; i-- {
+	for i := range slices.Backward(report.Findings) {
 		f := &report.Findings[i]
 		if f.Ongoing && (f.Kind == model.KindOverdueReconcile || f.Kind == model.KindStalledRefresh) && w.object(f.Subject) != nil {
 			late = append(late, f)
@@ -156,11 +156,7 @@ func (w *Waker) round(ctx context.Context, report *model.Report) {
 		}
 		w.object(f.Subject).turn(ctx, f)
 	}
-	for subject, o := range w.objects {
-		if o.pending == nil && time.Since(o.active) > maxCooldown {
-			delete(w.objects, subject)
-		}
-	}
+	maps.DeleteFunc(w.objects, func(_ model.Subject, o *object) bool { return o.pending == nil && time.Since(o.active) > maxCooldown })
 }
 
 // object returns the record of a subject, or nil if that is not ours to wake.
