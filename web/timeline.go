@@ -154,7 +154,7 @@ func (t *timeline) draw(d *view.Digest, s *view.Story, numbers map[*model.Findin
 
 func phaseMarks(s *view.Story, window model.Span) []mark {
 	words := [...]string{view.Unseen: "Not seen", view.Valid: "Valid", view.AtRisk: "At risk", view.Expired: "Expired"}
-	if !s.IsToken() {
+	if !s.HasCredential() {
 		words[view.Valid] = "Healthy"
 	}
 	var marks []mark

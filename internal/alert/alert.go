@@ -66,7 +66,7 @@ func (k Key) Compare(o Key) int {
 // Alert is one alert that fires.
 type Alert struct {
 	Key
-	// Finding is the finding behind it.
+	// Finding is the ID of the finding behind it, and is "" for a watched JWT that is only near its expiry.
 	Finding string
 	Kind    model.Kind
 	// Why says why a Token at risk is left to a person.

@@ -44,5 +44,5 @@ func (e *evaluation) current(f *model.Finding) bool {
 		}
 		cited = cited || known
 	}
-	return !cited
+	return !cited // with no source of its own, there is nothing to wait for
 }

@@ -52,7 +52,7 @@ type alertmanagerSession struct {
 
 // sync sends changes at once, and everything now and then: Alertmanager stores
 // no alerts, so one that restarts must hear of them again.
-func (a *alertmanagerSession) sync(ctx context.Context, s *state, done func(error) error) error {
+func (a *alertmanagerSession) sync(ctx context.Context, s *state, done outcome) error {
 	now := time.Now()
 	due, all := a.told.news(s, now), now.Sub(a.resent) >= resendEvery
 	if all {
@@ -81,7 +81,8 @@ func (a *Alertmanager) send(ctx context.Context, notices []*notice) (err error) 
 	}
 	alerts := make([]wireAlert, len(notices))
 	for i, n := range notices {
-		if alerts[i] = a.Format.wire(n); n.firing() {
+		alerts[i] = a.Format.wire(n)
+		if n.firing() {
 			alerts[i].EndsAt = time.Now().Add(validFor).UTC()
 		}
 	}

@@ -42,10 +42,11 @@ type eventsSession struct {
 	told told
 	// written has the finished actions that need no Event any more.
 	written map[string]bool
-	denied  map[string]time.Time
+	// denied says until when each namespace is left alone.
+	denied map[string]time.Time
 }
 
-func (e *eventsSession) sync(ctx context.Context, s *state, done func(error) error) error {
+func (e *eventsSession) sync(ctx context.Context, s *state, done outcome) error {
 	for _, n := range e.told.news(s, time.Now()) {
 		if !n.superseded {
 			if err := e.write(ctx, n.Subject, alertEvent(n), done); err != nil {
@@ -74,7 +75,7 @@ func (e *eventsSession) sync(ctx context.Context, s *state, done func(error) err
 	return nil
 }
 
-func (e *eventsSession) write(ctx context.Context, s model.Subject, event kube.Event, done func(error) error) error {
+func (e *eventsSession) write(ctx context.Context, s model.Subject, event kube.Event, done outcome) error {
 	ours := s.Cluster == e.Cluster && s.Controller == model.TokenController && s.Namespace != "" && s.Name != ""
 	if !ours || len(e.Namespaces) > 0 && !slices.Contains(e.Namespaces, s.Namespace) {
 		return nil

@@ -42,10 +42,12 @@ type Receiver interface {
 
 // session is what a receiver has been told in one term.
 type session interface {
-	// sync sends what the receiver has yet to hear of s. It passes the outcome
-	// of each request through done, and stops at an error that done returns.
-	sync(ctx context.Context, s *state, done func(error) error) error
+	// sync sends what the receiver has yet to hear of s.
+	sync(ctx context.Context, s *state, done outcome) error
 }
+
+// outcome counts and logs how one request ended. A session stops at the error that it returns.
+type outcome func(error) error
 
 // Notifier serves one term as leader or stand-in.
 type Notifier struct {

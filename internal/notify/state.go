@@ -52,7 +52,7 @@ func (s *state) next(report *model.Report, firing []alert.Alert, now time.Time) 
 	}
 	for _, n := range s.notices {
 		switch {
-		case before[n.Key] == nil:
+		case before[n.Key] == nil: // it fires, and is listed above
 		case n.firing():
 			aboutJWT := n.Name == alert.TokenAtRisk || n.Name == alert.TokenExpired
 			next.notices = append(next.notices, &notice{Alert: n.Alert, began: n.began, ended: now, superseded: aboutJWT && troubled[n.Subject]})
@@ -78,7 +78,7 @@ func (t told) news(s *state, now time.Time) []*notice {
 			news = append(news, n)
 		}
 	}
-	known := len(news)
+	forgotten := len(news) // where those from the map begin, which have no order yet
 	for key, heard := range t {
 		switch {
 		case listed[key]:
@@ -88,7 +88,7 @@ func (t told) news(s *state, now time.Time) []*notice {
 			delete(t, key)
 		}
 	}
-	slices.SortFunc(news[known:], func(a, b *notice) int { return a.Compare(b.Key) })
+	slices.SortFunc(news[forgotten:], func(a, b *notice) int { return a.Compare(b.Key) })
 	return news
 }
 

@@ -42,7 +42,7 @@ type webhookSession struct {
 	pause time.Duration
 }
 
-func (w *webhookSession) sync(ctx context.Context, s *state, done func(error) error) error {
+func (w *webhookSession) sync(ctx context.Context, s *state, done outcome) error {
 	now := time.Now()
 	news := w.told.news(s, now)
 	if len(news) == 0 {
@@ -66,14 +66,15 @@ func (w *webhookSession) sync(ctx context.Context, s *state, done func(error) er
 		w.told.record(news[:n]...)
 		news = news[n:]
 	}
-	if now.Sub(w.sent) >= 2*w.pause {
+	if now.Sub(w.sent) >= 2*w.pause { // the news had stopped for a while
 		w.pause = 0
 	}
-	w.due, w.sent, w.pause = time.Time{}, now, min(max(2*w.pause, minPause), maxPause)
+	w.pause = min(max(2*w.pause, minPause), maxPause)
+	w.due, w.sent = time.Time{}, now
 	return nil
 }
 
-func (w *Webhook) send(ctx context.Context, news []*notice, done func(error) error) error {
+func (w *Webhook) send(ctx context.Context, news []*notice, done outcome) error {
 	address, err := w.URL()
 	if err != nil {
 		return done(err)
@@ -100,7 +101,8 @@ func (f Format) message(news []*notice) message {
 	m := message{Status: "resolved", Receiver: "tokenwatch", ExternalURL: f.Dashboard, Alerts: make([]wireAlert, len(news))}
 	for i, n := range news {
 		m.Alerts[i] = f.wire(n)
-		if m.Alerts[i].Status = "resolved"; n.firing() {
+		m.Alerts[i].Status = "resolved"
+		if n.firing() {
 			m.Status, m.Alerts[i].Status = "firing", "firing"
 		}
 	}

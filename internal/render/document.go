@@ -2,6 +2,7 @@ package render
 
 import (
 	"bufio"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +20,10 @@ type document struct {
 	out *bufio.Writer
 	// advised holds the advice that has been given.
 	advised map[string]bool
+}
+
+func newDocument(w io.Writer, d *view.Digest) *document {
+	return &document{Digest: d, out: bufio.NewWriter(w), advised: map[string]bool{}}
 }
 
 // write leaves its first error for Flush.

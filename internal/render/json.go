@@ -1,4 +1,3 @@
-// Package render writes a report for a terminal or for a program.
 package render
 
 import (

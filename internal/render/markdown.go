@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bufio"
 	"io"
 	"slices"
 	"strconv"
@@ -18,9 +17,8 @@ const maxQuote = 1000
 // Markdown writes the report for a bug tracker, in GitHub's dialect. window is
 // the one that r was narrowed to, if any.
 func Markdown(w io.Writer, r *model.Report, window model.Span) error {
-	d := &document{Digest: view.Within(r, window), out: bufio.NewWriter(w), advised: map[string]bool{}}
-	d.write("## tokenwatch: ", string(d.Verdict.Level), "\n")
-	d.paragraph("**", escape(d.Verdict.Headline), "** ", escape(strings.Join(d.Verdict.Details, " ")))
+	d := newDocument(w, view.Within(r, window))
+	d.verdict()
 	d.objects()
 	d.stalls()
 	d.otherFindings()
@@ -28,6 +26,11 @@ func Markdown(w io.Writer, r *model.Report, window model.Span) error {
 	d.repairs()
 	d.footer()
 	return d.out.Flush()
+}
+
+func (d *document) verdict() {
+	d.write("## tokenwatch: ", string(d.Verdict.Level), "\n")
+	d.paragraph("**", escape(d.Verdict.Headline), "** ", escape(strings.Join(d.Verdict.Details, " ")))
 }
 
 func (d *document) objects() {
@@ -106,14 +109,11 @@ func (d *document) explanations() {
 func (d *document) explain(f *model.Finding, command string) {
 	d.paragraph("### ", escape(strings.TrimSuffix(view.Label(f)+": "+d.Name(f.Subject), ": ")))
 	d.paragraph("**", escape(string(f.Severity)), "**, ", escape(view.When(f)+". "+f.Summary))
-	var causes, lines []string
-	for _, cause := range d.Causes(f) {
-		causes = append(causes, d.Mention(cause))
+	if causes := causeList(d.Digest, f); causes != "" {
+		d.paragraph("**Likely cause:** the ", escape(causes), ".")
 	}
-	if len(causes) > 0 {
-		d.paragraph("**Likely cause:** the ", escape(view.List(causes, 3)), ".")
-	}
-	shown := view.InOrder(f.Evidence[:min(len(f.Evidence), maxEvidence)])
+	var lines []string
+	shown := quoted(f)
 	for _, e := range shown {
 		place := "# " + d.Place(e)
 		if view.SetNoTimer(f, e) {
@@ -146,14 +146,10 @@ func (d *document) footer() {
 	var rows [][]string
 	for _, s := range d.Sources {
 		var covers string
-		var gaps []string
 		if !s.From.IsZero() {
 			covers = view.Between(s.From, s.To)
 		}
-		for _, gap := range s.Gaps {
-			gaps = append(gaps, view.Between(gap.From, gap.To))
-		}
-		rows = append(rows, []string{s.Name, strconv.Itoa(s.Lines), covers, view.List(gaps, 3), s.Error})
+		rows = append(rows, []string{s.Name, strconv.Itoa(s.Lines), covers, gapList(s), s.Error})
 	}
 	d.table("Sources", []string{"Name", "Lines", "Covers", "Lines are missing", "Failing"}, rows, len(rows))
 	d.paragraph("### Notes")

@@ -2,6 +2,7 @@ package render
 
 import (
 	"bufio"
+	"io"
 	"strings"
 	"unicode/utf8"
 
@@ -63,6 +64,14 @@ type page struct {
 	width int
 	// advised maps advice already given to whom it was given for.
 	advised map[string]string
+}
+
+func newPage(w io.Writer, d *view.Digest, opts TextOptions) *page {
+	width := 100
+	if opts.Width > 0 {
+		width = min(max(opts.Width, 60), 140)
+	}
+	return &page{Digest: d, out: bufio.NewWriter(w), color: opts.Color, width: width, advised: map[string]string{}}
 }
 
 // line is the only way out, so that no text reaches the terminal unescaped.

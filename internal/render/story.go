@@ -105,12 +105,8 @@ func (p *page) narrowed(rows [][]cell) [][]cell {
 // given before is only referred to, by the name of its owner.
 func (p *page) explain(f *model.Finding, owner string) {
 	p.evidence(f)
-	var causes []string
-	for _, cause := range p.Causes(f) {
-		causes = append(causes, p.Mention(cause))
-	}
-	if len(causes) > 0 {
-		p.wrap(field("Cause"), "Likely the "+view.List(causes, 3)+".", plain)
+	if causes := causeList(p.Digest, f); causes != "" {
+		p.wrap(field("Cause"), "Likely the "+causes+".", plain)
 	}
 	if earlier, said := p.advised[f.Advice]; said {
 		p.wrap(field("Why"), "As for "+earlier+".", plain)
@@ -128,7 +124,7 @@ func (p *page) command(command string) {
 
 func (p *page) evidence(f *model.Finding) {
 	label, widest, layout := field("Proof"), 0, time.TimeOnly
-	shown := view.InOrder(f.Evidence[:min(len(f.Evidence), maxEvidence)])
+	shown := quoted(f)
 	days := map[string]bool{}
 	for _, e := range shown {
 		widest = max(widest, columns(p.Place(e)))

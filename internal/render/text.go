@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bufio"
 	"io"
 	"slices"
 	"strconv"
@@ -16,38 +15,16 @@ import (
 type TextOptions struct {
 	// Color adds ANSI colour, which only ever repeats what the words say.
 	Color bool
-	// Width is the terminal's, in columns; 0 means 100. Commands are never wrapped.
+	// Width is the terminal's, in columns; 0 means 100, and 60 to 140 are used. Commands are never wrapped.
 	Width int
 	// Window is the one that the report was narrowed to, if any.
 	Window model.Span
 }
 
-// How much is told in full. Whatever lies beyond is tabled or counted, never dropped in silence.
-const (
-	fullStories  = 3
-	fullFindings = 5
-	maxIncidents = 15
-	maxEvidence  = 4
-	maxCommands  = 10
-	maxRows      = 40
-	maxStories   = 50
-	maxNames     = 6
-	// minQuote is the room that a quoted line gets, even on a narrow terminal.
-	minQuote = 42
-	// maxLongQuote is the room of one that is too long for that.
-	maxLongQuote = 300
-)
-
 // Text writes the report for a person: the verdict, the objects in trouble,
 // the other findings, and what was read.
 func Text(w io.Writer, r *model.Report, opts TextOptions) error {
-	if opts.Width <= 0 {
-		opts.Width = 100
-	}
-	p := &page{
-		out: bufio.NewWriter(w), color: opts.Color, width: min(max(opts.Width, 60), 140),
-		Digest: view.Within(r, opts.Window), advised: map[string]string{},
-	}
+	p := newPage(w, view.Within(r, opts.Window), opts)
 	p.verdict()
 	var troubled, quiet []*view.Story
 	for _, s := range p.Stories {
@@ -168,12 +145,8 @@ func (p *page) footer() {
 			about += ", " + view.Between(s.From, s.To) + " UTC"
 		}
 		p.wrap(cell{"Read  ", dim}, about, dim)
-		var gaps []string
-		for _, gap := range s.Gaps {
-			gaps = append(gaps, view.Between(gap.From, gap.To))
-		}
-		if len(gaps) > 0 {
-			p.wrap(pad(6), "Lines are missing: "+view.List(gaps, 3), yellow)
+		if len(s.Gaps) > 0 {
+			p.wrap(pad(6), "Lines are missing: "+gapList(s), yellow)
 		}
 		if s.Error != "" {
 			p.wrap(pad(6), "Failing: "+s.Error, red)

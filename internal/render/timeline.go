@@ -25,7 +25,7 @@ var (
 // timeline draws a Token's history on one line, between its first and last times.
 func (p *page) timeline(s *view.Story) {
 	segments := s.Timeline(s.Window())
-	if len(segments) == 0 || !s.IsToken() {
+	if len(segments) == 0 || !s.HasCredential() {
 		return
 	}
 	layout := "Jan 2 15:04"

@@ -1,11 +1,9 @@
 package render
 
 import (
-	"bufio"
 	"cmp"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"tokenwatch/internal/text"
@@ -24,10 +22,7 @@ var tokenColumns = []string{"Token", "State", "Issued", "Lifetime", "Expiry", "W
 
 // Tokens writes the verdict and one row for every Token, worst first.
 func Tokens(w io.Writer, r *model.Report, snap *Snapshot, opts TextOptions) error {
-	p := &page{
-		out: bufio.NewWriter(w), color: opts.Color, width: min(max(cmp.Or(opts.Width, 100), 60), 140),
-		Digest: snap.digest(r), advised: map[string]string{},
-	}
+	p := newPage(w, snap.digest(r), opts)
 	p.verdict()
 	if len(p.Stories) > 0 {
 		rows := [][]cell{header(tokenColumns...)}
@@ -69,9 +64,8 @@ func Tokens(w io.Writer, r *model.Report, snap *Snapshot, opts TextOptions) erro
 
 // TokensMarkdown is [Tokens] for a bug tracker.
 func TokensMarkdown(w io.Writer, r *model.Report, snap *Snapshot) error {
-	d := &document{Digest: snap.digest(r), out: bufio.NewWriter(w), advised: map[string]bool{}}
-	d.write("## tokenwatch: ", string(d.Verdict.Level), "\n")
-	d.paragraph("**", escape(d.Verdict.Headline), "** ", escape(strings.Join(d.Verdict.Details, " ")))
+	d := newDocument(w, snap.digest(r))
+	d.verdict()
 	var rows [][]string
 	for _, s := range d.Stories {
 		rows = append(rows, snap.row(s))
@@ -96,10 +90,12 @@ func (snap *Snapshot) digest(r *model.Report) *view.Digest {
 	// The verdict counts to the end of an expiry's range, and the time to act by is its start.
 	var first time.Time
 	for _, s := range d.Stories {
-		if f := s.Lead(); s.State == model.StateStalled && f != nil && !f.ExpiresEarliest.IsZero() && f.ExpiresEarliest.Before(f.ExpiresAt.Time) {
-			if first.IsZero() || f.ExpiresEarliest.Before(first) {
-				first = f.ExpiresEarliest.Time
-			}
+		f := s.Lead()
+		if s.State != model.StateStalled || f == nil || f.ExpiresEarliest.IsZero() {
+			continue
+		}
+		if earliest := f.ExpiresEarliest.Time; earliest.Before(f.ExpiresAt.Time) && (first.IsZero() || earliest.Before(first)) {
+			first = earliest
 		}
 	}
 	if !first.IsZero() {

@@ -33,7 +33,8 @@ type Digest struct {
 	findings  map[string]*model.Finding
 	effects   map[string][]*model.Finding
 	shortName map[string]string
-	clusters  bool
+	// severalClusters means that a name must say which it is in.
+	severalClusters bool
 }
 
 // New arranges r. Pass the present for a live report, and the zero time for a finished log.
@@ -55,13 +56,13 @@ func arrange(r *model.Report, now time.Time, window model.Span) *Digest {
 		s := &Story{Object: &r.Objects[i], digest: d}
 		stories[s.Subject] = s
 		d.Stories = append(d.Stories, s)
-		d.clusters = d.clusters || s.Cluster != r.Objects[0].Cluster
+		d.severalClusters = d.severalClusters || s.Cluster != r.Objects[0].Cluster
 		d.Window = cover(d.Window, s.From, s.To)
 	}
 	for i := range r.Findings {
 		f := &r.Findings[i]
 		d.findings[f.ID] = f
-		d.clusters = d.clusters || f.Subject.Cluster != r.Findings[0].Subject.Cluster
+		d.severalClusters = d.severalClusters || f.Subject.Cluster != r.Findings[0].Subject.Cluster
 		for _, id := range f.CausedBy {
 			d.effects[id] = append(d.effects[id], f)
 		}
@@ -105,7 +106,7 @@ func (d *Digest) Name(s model.Subject) string {
 	if s.Name != "" && s.Controller != "" && s.Controller != model.TokenController {
 		name = s.Controller + " " + name
 	}
-	if d.clusters && s.Cluster != "" {
+	if d.severalClusters && s.Cluster != "" {
 		name += " (" + s.Cluster + ")"
 	}
 	return name
@@ -124,20 +125,6 @@ func (d *Digest) Causes(f *model.Finding) []*model.Finding {
 
 // Effects returns the findings that f explains.
 func (d *Digest) Effects(f *model.Finding) []*model.Finding { return d.effects[f.ID] }
-
-// Refused counts the refused requests that the findings explain, each once.
-func (d *Digest) Refused(findings ...*model.Finding) int {
-	total, seen := 0, map[*model.Finding]bool{}
-	for _, f := range findings {
-		for _, effect := range d.Effects(f) {
-			if effect.Kind == model.KindAuthFailure && !seen[effect] {
-				seen[effect] = true
-				total += effect.Count
-			}
-		}
-	}
-	return total
-}
 
 // Mention names a finding in passing: what, of which object, and when.
 func (d *Digest) Mention(f *model.Finding) string {

@@ -110,13 +110,18 @@ func gistFields(object []byte) (message string, fields []string, err error) {
 		case "level", "ts", "time", "logger", "caller", "file", "stacktrace", "errorCauses", "spec", "reconcileID", "request",
 			"controller", "controllerGroup", "controllerKind", "reconciler group", "reconciler kind", "namespace", "name":
 		case "error", "err":
-			fields = append([]string{name + "=" + value}, fields...)
+			fields = slices.Insert(fields, 0, name+"="+value)
 		default:
-			if ns, err := jsonparser.GetInt(raw, "RequeueAfter"); kind == jsonparser.Object && err == nil {
-				fields = append([]string{"RequeueAfter=" + time.Duration(ns).Round(time.Second).String()}, fields...)
-			} else if _, err := jsonparser.GetString(raw, "name"); kind != jsonparser.Object || err != nil { // else it repeats the subject
-				fields = append(fields, name+"="+value)
+			if kind == jsonparser.Object {
+				if ns, err := jsonparser.GetInt(raw, "RequeueAfter"); err == nil {
+					fields = slices.Insert(fields, 0, "RequeueAfter="+time.Duration(ns).Round(time.Second).String())
+					return nil
+				}
+				if _, err := jsonparser.GetString(raw, "name"); err == nil {
+					return nil // it repeats the subject
+				}
 			}
+			fields = append(fields, name+"="+value)
 		}
 		return nil
 	})

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"slices"
 	"time"
 
 	"tokenwatch/internal/text"
@@ -92,5 +93,33 @@ func (d *Digest) sayBehind(v *Verdict) {
 	}
 	if len(reading) > 0 {
 		v.say(Unknown, "Still reading %s, so there may be more to find.", List(reading, 3))
+	}
+}
+
+// sayBlind names the sources that fail, and then tells of those that answer but show nothing.
+func (d *Digest) sayBlind(v *Verdict) {
+	var failing, places []string
+	for _, s := range d.Sources {
+		if s.Error != "" {
+			failing = append(failing, s.Name)
+		}
+	}
+	if len(failing) > 0 {
+		v.say(Warning, "Cannot read %s, so a fault may go unseen.", List(failing, 3))
+	}
+	var summary string
+	for i := range d.Findings {
+		if f := &d.Findings[i]; f.Kind == model.KindSourceBlind && f.Ongoing && !slices.Contains(failing, f.Subject.Controller) {
+			place := f.Subject.Controller
+			if f.Subject.Cluster != "" {
+				place = f.Subject.Cluster + " in " + place
+			}
+			summary, places = f.Summary, append(places, place)
+		}
+	}
+	if len(places) == 1 {
+		v.say(Warning, "%s", summary)
+	} else if len(places) > 1 {
+		v.say(Warning, "Nothing is heard from %s, so a fault may go unseen.", List(places, 3))
 	}
 }

@@ -37,18 +37,21 @@ func (d *Digest) restarts() (sentences []string) {
 			continue
 		}
 		if sums[o.Cluster] == nil {
-			clusters, sums[o.Cluster] = append(clusters, o.Cluster), &model.Object{OperatorStartedAt: o.OperatorStartedAt}
+			clusters = append(clusters, o.Cluster)
+			sums[o.Cluster] = &model.Object{OperatorStartedAt: o.OperatorStartedAt}
 		}
 		sum := sums[o.Cluster]
-		sum.Refreshes, sum.RefreshesSinceStart = sum.Refreshes+o.Refreshes, sum.RefreshesSinceStart+o.RefreshesSinceStart
-		sum.Stalls, sum.StallsSinceStart = sum.Stalls+o.Stalls, sum.StallsSinceStart+o.StallsSinceStart
+		sum.Refreshes += o.Refreshes
+		sum.RefreshesSinceStart += o.RefreshesSinceStart
+		sum.Stalls += o.Stalls
+		sum.StallsSinceStart += o.StallsSinceStart
 	}
 	for _, cluster := range clusters {
 		sum, operator := sums[cluster], "the operator"
 		if sum.Stalls == sum.StallsSinceStart {
 			continue
 		}
-		if d.clusters && cluster != "" {
+		if d.severalClusters && cluster != "" {
 			operator += " of " + cluster
 		}
 		sentences = append(sentences, "Since "+operator+" restarted at "+Stamp(sum.OperatorStartedAt)+": "+

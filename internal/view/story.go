@@ -34,9 +34,14 @@ func (s *Story) add(f *model.Finding) {
 	if f.Kind == model.KindStalledRefresh {
 		s.Stalls++
 	}
-	if f.Severity.Rank() > s.worst.Rank() {
-		s.worst = f.Severity
+	s.worst = worse(s.worst, f.Severity)
+}
+
+func worse(a, b model.Severity) model.Severity {
+	if b.Rank() > a.Rank() {
+		return b
 	}
+	return a
 }
 
 // Title names the object.
@@ -45,8 +50,8 @@ func (s *Story) Title() string { return s.digest.Name(s.Subject) }
 // IsTokenResource reports whether the object is a Slinky Token, and so may be called one in a sentence.
 func (s *Story) IsTokenResource() bool { return s.Controller == model.TokenController }
 
-// IsToken reports whether the object has a JWT that can expire, as the operator's own Slurm client does too.
-func (s *Story) IsToken() bool {
+// HasCredential reports whether the object renews something that can expire, as the operator's own Slurm client does too.
+func (s *Story) HasCredential() bool {
 	return s.IsTokenResource() || s.IsWatchedJWT() || s.LifetimeSeconds > 0
 }
 
@@ -71,7 +76,7 @@ func (s *Story) Level() Level {
 	case model.StateFailing:
 		return Warning
 	case model.StateStalled:
-		if s.IsToken() || slices.ContainsFunc(s.Findings, func(f *model.Finding) bool { return f.Ongoing && f.Cause == model.CauseTerminal }) {
+		if s.HasCredential() || slices.ContainsFunc(s.Findings, func(f *model.Finding) bool { return f.Ongoing && f.Cause == model.CauseTerminal }) {
 			return Warning
 		}
 		return Info
@@ -84,7 +89,7 @@ func (s *Story) Level() Level {
 func (s *Story) urgency() int { return s.Level().rank() }
 
 func worstFirst(a, b *Story) int {
-	order := cmp.Or(trueFirst(a.pressing, b.pressing), b.urgency()-a.urgency(), trueFirst(a.IsToken(), b.IsToken()))
+	order := cmp.Or(trueFirst(a.pressing, b.pressing), b.urgency()-a.urgency(), trueFirst(a.HasCredential(), b.HasCredential()))
 	if order == 0 && a.Level() == Warning { // whichever expires next needs help first
 		order = cmp.Or(trueFirst(!a.ExpiresAt.IsZero(), !b.ExpiresAt.IsZero()), a.ExpiresAt.Compare(b.ExpiresAt.Time))
 	}
@@ -103,50 +108,8 @@ func (s *Story) Lead() *model.Finding {
 	return lead
 }
 
-// Observed is how long the evidence on the object runs; 0 if unknown.
-func (s *Story) Observed() time.Duration {
-	if s.From.IsZero() || s.To.IsZero() {
-		return 0
-	}
-	return max(0, s.knownUntil().Sub(s.From.Time))
-}
-
-// knownUntil ends the evidence on an object in an unknown state with its last known JWT.
-func (s *Story) knownUntil() model.Time {
-	if s.State == model.StateUnknown && s.IsWatchedJWT() {
-		if s.ExpiresAt.IsZero() { // no JWT was ever read there
-			return s.From
-		}
-		for _, source := range s.digest.Sources {
-			if source.Name == s.WatchName() && !source.To.IsZero() && source.To.Before(s.To.Time) {
-				return source.To
-			}
-		}
-	}
-	if s.State == model.StateUnknown && !s.ExpiresAt.IsZero() && s.ExpiresAt.Before(s.To.Time) {
-		return s.ExpiresAt
-	}
-	return s.To
-}
-
-// ExpiredFor is how much of the observed time the JWT was expired.
-func (s *Story) ExpiredFor() time.Duration { return time.Duration(s.ExpiredSeconds) * time.Second }
-
 // Lifetime is how long each JWT lasts.
 func (s *Story) Lifetime() time.Duration { return time.Duration(s.LifetimeSeconds) * time.Second }
-
-// Availability is the share of the observed time with a valid JWT, as a percentage; "" if unknown.
-func (s *Story) Availability() string {
-	switch {
-	case !s.IsToken() || s.Observed() <= 0 || s.ExpiredSeconds == 0 && slices.ContainsFunc(s.Findings, unmeasured):
-		return ""
-	case s.ExpiredSeconds == 0:
-		return "100%"
-	}
-	// Rounding down keeps a short outage from reading as 100%.
-	permille := max(0, s.Observed()-s.ExpiredFor()).Milliseconds() * 1000 / s.Observed().Milliseconds()
-	return fmt.Sprintf("%.1f%%", float64(permille)/10)
-}
 
 // Expiry says when the JWT expires, counted from now or from the end of the log; "" if unknown.
 func (s *Story) Expiry() string {
@@ -169,9 +132,6 @@ func (s *Story) Expiry() string {
 	return "expires in " + text.Duration(left)
 }
 
-// Refused counts the refused requests that the object's findings explain.
-func (s *Story) Refused() int { return s.digest.Refused(s.Findings...) }
-
 // Command returns what to run about f, or "" once there is nothing left to cure.
 func (s *Story) Command(f *model.Finding) string {
 	if !f.Ongoing && (!f.End.IsZero() || s.State == model.StateHealthy || s.State == model.StatePaused) {
@@ -192,7 +152,7 @@ func (s *Story) Tally() string {
 	switch {
 	case s.ExpiredSeconds > 0 && s.Observed() > 0:
 		parts = append(parts, fmt.Sprintf("Its %s was expired for %s of the %s observed.", s.Credential(), text.Duration(s.ExpiredFor()), text.Duration(s.Observed())))
-	case s.IsToken() && s.Observed() > 0 && s.worst != model.SeverityCritical && s.State != model.StateExpired:
+	case s.HasCredential() && s.Observed() > 0 && s.worst != model.SeverityCritical && s.State != model.StateExpired:
 		parts = append(parts, "No expiry was seen in the "+text.Duration(s.Observed())+" observed.")
 	}
 	if n := len(pick(s.Findings, unmeasured)); n > 0 {
@@ -208,57 +168,4 @@ func (s *Story) Tally() string {
 		parts = append(parts, Sentence(s.Remark))
 	}
 	return strings.Join(parts, " ")
-}
-
-// unmeasured reports whether f is a lapse that starts only where the operator
-// came upon it. The JWT expired at some earlier time, which no line shows.
-func unmeasured(f *model.Finding) bool {
-	return f.Kind == model.KindTokenExpired && f.Confidence == model.Confirmed && slices.Contains(f.Witnesses, model.WitnessLog) &&
-		f.Start.Equal(f.DetectedAt.Truncate(time.Second))
-}
-
-// Lapse returns when f's JWT was expired, and whether it ever was. The span's
-// end is the last evidence of it, and is zero if there is none.
-func (s *Story) Lapse(f *model.Finding) (model.Span, bool) {
-	if f.ExpiresAt.IsZero() || f.Severity != model.SeverityCritical {
-		return model.Span{}, false
-	}
-	end := s.end(f)
-	if !end.After(f.ExpiresAt.Time) {
-		return model.Span{From: f.ExpiresAt}, f.End.IsZero() || unmeasured(f)
-	}
-	return model.Span{From: f.ExpiresAt, To: end}, true
-}
-
-// Outage says for how long f's JWT was expired; "" if it was not.
-func (s *Story) Outage(f *model.Finding) string {
-	span, lapsed := s.Lapse(f)
-	switch {
-	case !lapsed:
-		return ""
-	case span.To.IsZero():
-		return "unknown"
-	case f.End.IsZero() || unmeasured(f):
-		return "≥ " + text.Duration(span.To.Sub(span.From.Time))
-	}
-	return text.Duration(span.To.Sub(span.From.Time))
-}
-
-// lapsedUnobserved reports whether the JWT was also expired before the time that ExpiredFor counts.
-func (s *Story) lapsedUnobserved() bool {
-	return slices.ContainsFunc(s.Findings, func(f *model.Finding) bool {
-		span, lapsed := s.Lapse(f)
-		return lapsed && span.From.Before(s.From.Time) && s.From.After(s.digest.asked.From.Time)
-	})
-}
-
-// end is the last moment at which f is known to hold.
-func (s *Story) end(f *model.Finding) model.Time {
-	switch {
-	case !f.End.IsZero():
-		return f.End
-	case f.Ongoing && s.To.After(f.LastSeen.Time):
-		return s.To
-	}
-	return f.LastSeen
 }
