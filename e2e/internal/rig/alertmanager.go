@@ -5,7 +5,6 @@ package rig
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -59,10 +58,7 @@ func StartAlertmanager(t testing.TB) *Alertmanager {
 	must(t, "configuring Alertmanager", os.WriteFile(config, fmt.Appendf(nil, alertmanagerConfig, recorder.URL), 0o600))
 	a.Process = StartProcess(t, exec.Command(program,
 		"--config.file="+config, "--storage.path="+dir, "--web.listen-address="+address, "--cluster.listen-address="))
-	must(t, "starting Alertmanager", a.await(func() error {
-		_, err := fetchOK(a.URL + "/-/ready")
-		return err
-	}))
+	must(t, "starting Alertmanager", a.awaitURL(a.URL+"/-/ready"))
 	return a
 }
 
@@ -86,18 +82,4 @@ func (a *Alertmanager) AwaitPage(t testing.TB, status, alertname, name string) (
 		return fmt.Errorf("no page says that %s of %q is %s: %v", alertname, name, status, pages)
 	})
 	return page
-}
-
-// fetchOK returns the body of a 200.
-func fetchOK(url string) ([]byte, error) {
-	response, err := httpClient.Get(url)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s: %s", url, response.Status, body)
-	}
-	return body, err
 }

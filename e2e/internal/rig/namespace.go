@@ -3,23 +3,15 @@
 package rig
 
 import (
-	"cmp"
 	"crypto/rand"
-	"fmt"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 )
-
-// Tokens is Slinky's Token resource.
-var Tokens = schema.GroupVersionResource{Group: "slinky.slurm.net", Version: "v1beta1", Resource: "tokens"}
 
 // Defaults of a [Token], and the entries of its Secrets.
 const (
@@ -74,60 +66,10 @@ func (n *Namespace) PutSecret(t testing.TB, name, entry string, value []byte) {
 	must(t, "writing Secret "+name, err)
 }
 
-// Token describes a Token to create. Only Name is required.
-type Token struct {
-	Name     string
-	Username string
-	// Lifetime is left to the operator if it is zero.
-	Lifetime time.Duration
-	// Key names the signing key's Secret.
-	Key         string
-	NoRefresh   bool
-	Annotations map[string]string
-	// Finalizers keep a deleted Token in the state of being deleted.
-	Finalizers []string
-}
-
-// SecretName returns the Secret that holds the JWT of a Token for [DefaultUser].
-func SecretName(token string) string { return token + "-jwt-" + DefaultUser }
-
-// CreateToken creates one Token.
-func (n *Namespace) CreateToken(t testing.TB, token Token) {
+// Key reads the signing key in the named Secret.
+func (n *Namespace) Key(t testing.TB, name string) []byte {
 	t.Helper()
-	spec := map[string]any{
-		"username":  cmp.Or(token.Username, DefaultUser),
-		"refresh":   !token.NoRefresh,
-		"jwtKeyRef": map[string]any{"name": cmp.Or(token.Key, DefaultKey), "key": KeyEntry},
-	}
-	if token.Lifetime != 0 {
-		spec["lifetime"] = token.Lifetime.String()
-	}
-	object := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
-	object.SetGroupVersionKind(Tokens.GroupVersion().WithKind("Token"))
-	object.SetName(token.Name)
-	object.SetAnnotations(token.Annotations)
-	object.SetFinalizers(token.Finalizers)
-	_, err := n.Tokens.Create(t.Context(), object, metav1.CreateOptions{})
-	must(t, "creating Token "+token.Name, err)
-}
-
-// CreateTokens creates count Tokens like the given one, and returns their
-// names: prefix-00, prefix-01 and so on.
-func (n *Namespace) CreateTokens(t testing.TB, prefix string, count int, like Token) []string {
-	t.Helper()
-	names := make([]string, count)
-	for i := range names {
-		names[i] = fmt.Sprintf("%s-%02d", prefix, i)
-		like.Name = names[i]
-		n.CreateToken(t, like)
-	}
-	return names
-}
-
-// Token reads a Token as it is now.
-func (n *Namespace) Token(t testing.TB, name string) *unstructured.Unstructured {
-	t.Helper()
-	object, err := n.Tokens.Get(t.Context(), name, metav1.GetOptions{})
-	must(t, "reading Token "+name, err)
-	return object
+	secret, err := n.Secrets.Get(t.Context(), name, metav1.GetOptions{})
+	must(t, "reading Secret "+name, err)
+	return secret.Data[KeyEntry]
 }

@@ -138,3 +138,11 @@ func (p *Process) await(ready func() error) error {
 	}
 	return p.Exited()
 }
+
+// awaitURL waits until url answers 200.
+func (p *Process) awaitURL(url string) error {
+	return p.await(func() error {
+		_, err := fetchOK(url)
+		return err
+	})
+}

@@ -34,10 +34,7 @@ func StartPrometheus(t testing.TB, target *Service) *Prometheus {
 	must(t, "configuring Prometheus", os.WriteFile(config, fmt.Appendf(nil, prometheusConfig, strings.TrimPrefix(target.URL, "http://")), 0o600))
 	p := &Prometheus{URL: "http://" + address, Process: StartProcess(t, exec.Command(program,
 		"--config.file="+config, "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address="+address))}
-	must(t, "starting Prometheus", p.await(func() error {
-		_, err := fetchOK(p.URL + "/-/ready")
-		return err
-	}))
+	must(t, "starting Prometheus", p.awaitURL(p.URL+"/-/ready"))
 	return p
 }
 

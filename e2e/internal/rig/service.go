@@ -15,8 +15,6 @@ import (
 	"tokenwatch/model"
 )
 
-var httpClient = &http.Client{Timeout: Patience}
-
 // Service is a running `tokenwatch serve`.
 type Service struct {
 	*Process

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -104,9 +105,9 @@ func (s *Slurm) onLoopback(t testing.TB, command ...string) *exec.Cmd {
 	must(t, "reading the host's name", err)
 	hosts, _ := os.ReadFile("/etc/hosts")
 	for line := range strings.Lines(string(hosts)) {
-		if address, names, _ := strings.Cut(strings.Join(strings.Fields(line), " "), " "); strings.HasPrefix(address, "127.") && strings.Contains(" "+names+" ", " "+host+" ") {
+		if fields := strings.Fields(line); slices.Contains(fields, host) && strings.HasPrefix(fields[0], "127.") {
 			s.host, _, _ = strings.Cut(host, ".")
-			s.ip = address
+			s.ip = fields[0]
 			return exec.Command(command[0], command[1:]...)
 		}
 	}

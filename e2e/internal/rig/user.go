@@ -29,6 +29,13 @@ func Rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 }
 
+// NamedSecrets allows some verbs on these Secrets, and on no other.
+func NamedSecrets(names []string, verbs ...string) rbacv1.PolicyRule {
+	rule := Rule("", "secrets", verbs...)
+	rule.ResourceNames = names
+	return rule
+}
+
 // User is a service account, with credentials for it.
 type User struct {
 	// Name is the API server's name for it: system:serviceaccount:NAMESPACE:NAME.
