@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"os"
 	"runtime"
@@ -59,7 +58,7 @@ func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := f.times.apply(&opts); err != nil {
 		return err
 	}
-	opts.ClusterLabel, f.output.window = f.loki.ClusterLabel, opts.Window
+	opts.ClusterLabel = f.loki.ClusterLabel
 	if opts.Loki, err = f.loki.history(&opts, cmd.Flags().Changed("since"), time.Now()); err != nil {
 		return err
 	}
@@ -81,24 +80,5 @@ func (f *analyzeFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	return f.output.print(cmd.OutOrStdout(), report)
-}
-
-// interruptible gives up on work at a signal, since a read from a pipe cannot be cancelled.
-func interruptible(ctx context.Context, work func() (*model.Report, error)) (report *model.Report, err error) {
-	type result struct {
-		report *model.Report
-		err    error
-	}
-	done := make(chan result, 1)
-	go func() {
-		report, err := work()
-		done <- result{report, err}
-	}()
-	select {
-	case r := <-done:
-		return r.report, r.err
-	case <-ctx.Done():
-		return nil, errors.New("interrupted")
-	}
+	return f.output.print(cmd.OutOrStdout(), printout{report: report, window: opts.Window})
 }

@@ -18,14 +18,14 @@ const generatedToken = "auth-token"
 
 // newAuthTokenCommand exists because the image has no other program that could print a file.
 func newAuthTokenCommand() *cobra.Command {
-	var flags serveFlags
+	var dataDir string
 	cmd := &cobra.Command{
 		Use:     "auth-token",
 		Short:   "Print the token that serve --generate-auth-token made",
 		Example: "  kubectl -n tokenwatch exec deploy/tokenwatch -- /tokenwatch auth-token",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := flags.storeDir()
+			dir, err := storeDir(dataDir)
 			if err != nil {
 				return err
 			}
@@ -33,13 +33,14 @@ func newAuthTokenCommand() *cobra.Command {
 			if errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%s holds no token: serve makes one there only with --generate-auth-token", dir)
 			}
-			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
+			if err != nil {
+				return err
 			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&flags.dataDir, "data-dir", "", "the `folder` that serve was given (default: as for serve)")
+	cmd.Flags().StringVar(&dataDir, "data-dir", "", "the `folder` that serve was given (default: as for serve)")
 	return cmd
 }
 
@@ -51,7 +52,7 @@ func (f *serveFlags) generateToken() error {
 	case f.access.tokenFile != "" || f.access.insecureNoAuth:
 		return errors.New("--generate-auth-token contradicts --auth-token-file and --insecure-no-auth: give one")
 	}
-	dir, err := f.storeDir()
+	dir, err := storeDir(f.dataDir)
 	if err != nil {
 		return err
 	}

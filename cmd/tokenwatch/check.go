@@ -72,13 +72,16 @@ func (f *checkFlags) options(cmd *cobra.Command) (opts check.Options, err error)
 	if opts.Rules, err = f.rules.load(); err != nil {
 		return opts, err
 	}
-	if opts.Repair.Config, opts.Fallback, err = kube.Kubectl(f.kubeconfig, f.context); f.everywhere {
+	if opts.Repair.Config, opts.Fallback, err = kube.Kubectl(f.kubeconfig, f.context); err != nil {
+		return opts, err
+	}
+	if f.everywhere {
 		opts.Fallback = ""
 	}
 	opts.Repair.Cluster, opts.Repair.Namespaces, opts.Repair.Actor = f.cluster, f.namespaces, actor()
 	opts.Consumers = f.consumers || slices.Contains(opts.Repair.Allow, model.StepRestartConsumer)
 	opts.Wait, opts.Progress = f.wait, func(s string) { cmd.PrintErrln(s) }
-	return opts, err
+	return opts, nil
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
@@ -90,15 +93,15 @@ func (f *checkFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	f.output.snapshot = &render.Snapshot{Now: result.Now, IssuedAt: map[model.Subject]time.Time{}}
+	snapshot := &render.Snapshot{Now: result.Now, IssuedAt: map[model.Subject]time.Time{}}
 	for _, token := range result.Tokens {
-		f.output.snapshot.IssuedAt[token.Subject(f.cluster)] = token.IssuedAt
+		snapshot.IssuedAt[token.Subject(f.cluster)] = token.IssuedAt
 	}
 	for i := range result.Report.Findings {
 		finding := &result.Report.Findings[i]
 		finding.Command = f.aim(finding.Command)
 	}
-	return f.output.print(cmd.OutOrStdout(), result.Report)
+	return f.output.print(cmd.OutOrStdout(), printout{report: result.Report, snapshot: snapshot})
 }
 
 // aim makes a kubectl command reach the cluster that was checked, and not the current one.

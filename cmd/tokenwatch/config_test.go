@@ -75,21 +75,6 @@ func configFile(t *testing.T, content string) string {
 	return path
 }
 
-func (s *serving) expectRefusal(want string) {
-	s.t.Helper()
-	s.await("it ends or listens", func() bool {
-		select {
-		case <-s.done:
-			return true
-		default:
-			return serveURL.MatchString(s.logged())
-		}
-	})
-	if s.stop(); s.err == nil || !strings.Contains(s.err.Error(), want) {
-		s.t.Errorf("got %v, want an error with %q", s.err, want)
-	}
-}
-
 func TestServeTakesItsFlagsFromAFileAndTheEnvironment(t *testing.T) {
 	t.Setenv("TOKENWATCH_CONFIG", configFile(t, "cluster-name: file\nlisten: nonsense\nfollow: [a.log, b.log]\n"))
 	t.Setenv("TOKENWATCH_CLUSTER_NAME", "east")

@@ -2,14 +2,11 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,8 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"tokenwatch/internal/jwts"
-	"tokenwatch/internal/text"
-	"tokenwatch/internal/view"
 	"tokenwatch/model"
 )
 
@@ -91,7 +86,11 @@ func (f *jwtFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("the input: %w", err)
 	}
-	if err := f.print(cmd.OutOrStdout(), &in); err != nil {
+	show := printJWT
+	if f.format == "json" {
+		show = printJWTAsJSON
+	}
+	if err := show(cmd.OutOrStdout(), &in); err != nil {
 		return fmt.Errorf("writing the result: %w", err)
 	}
 	if f.failOn != "" && in.Severity().Rank() >= model.Severity(f.failOn).Rank() {
@@ -105,7 +104,7 @@ func readSecret(cmd *cobra.Command, path, what string) ([]byte, error) {
 	if path == "-" && term.IsTerminal(int(os.Stdin.Fd())) {
 		cmd.PrintErrf("Paste the %s, then press Enter and Ctrl-D.\n", what)
 	}
-	data, err := readBounded(cmd.Context(), cmd.InOrStdin(), path)
+	data, err := interruptible(cmd.Context(), func() ([]byte, error) { return readBounded(cmd.InOrStdin(), path) })
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read the %s's file: %w; give a file's path, or - for standard input, and never the %[1]s itself", what, failure.Err)
 	}
@@ -120,75 +119,15 @@ func readSecret(cmd *cobra.Command, path, what string) ([]byte, error) {
 	return data, nil
 }
 
-// readBounded gives up at a signal, since neither opening nor reading a pipe can be cancelled.
-func readBounded(ctx context.Context, in io.Reader, path string) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		if path != "-" {
-			file, err := os.Open(path)
-			if err != nil {
-				done <- err
-				return
-			}
-			defer file.Close()
-			in = file
+// readBounded reads one byte more than is allowed, so that excess shows.
+func readBounded(in io.Reader, path string) ([]byte, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
 		}
-		var err error
-		data, err = io.ReadAll(io.LimitReader(in, maxJWTInput+1))
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return data, err
-	case <-ctx.Done():
-		return nil, errors.New("interrupted")
+		defer file.Close()
+		in = file
 	}
-}
-
-var signatureWords = map[jwts.Signature]string{
-	jwts.Unchecked:   "not checked; give --key FILE",
-	jwts.Valid:       "valid: this key signed it",
-	jwts.Invalid:     "INVALID: this key did not sign it",
-	jwts.Unsupported: "UNSUPPORTED: " + jwts.ErrAlgorithm.Error(),
-}
-
-func (f *jwtFlags) print(w io.Writer, in *jwts.Inspection) error {
-	if f.format == "json" {
-		enc := json.NewEncoder(text.PrintableJSON(w))
-		enc.SetIndent("", "  ")
-		safe := *in // JSON leaves some of a terminal's control characters as they are
-		safe.User, safe.Issuer, safe.Algorithm = text.Printable(in.User), text.Printable(in.Issuer), text.Printable(in.Algorithm)
-		return enc.Encode(&safe)
-	}
-	var out strings.Builder
-	row := func(name, value string) { fmt.Fprintf(&out, "%-11s %s\n", name, text.Printable(cmp.Or(value, "-"))) }
-	moment := func(name string, t model.Time, ahead, past string) {
-		switch apart := text.Duration(t.Sub(in.At.Time)); {
-		case t.IsZero():
-			row(name, "")
-		case t.After(in.At.Time):
-			row(name, view.Stamp(t)+" UTC, "+ahead+"in "+apart)
-		default:
-			row(name, view.Stamp(t)+" UTC, "+past+apart+" ago")
-		}
-	}
-	row("State", strings.ReplaceAll(string(in.State), "-", " "))
-	row("User", in.User)
-	row("Issuer", in.Issuer)
-	row("Algorithm", in.Algorithm)
-	moment("Issued", in.IssuedAt, "", "")
-	if !in.NotBefore.IsZero() && in.NotBefore != in.IssuedAt {
-		moment("Not before", in.NotBefore, "", "")
-	}
-	moment("Expiry", in.ExpiresAt, "expires ", "expired ")
-	if !in.IssuedAt.IsZero() && in.ExpiresAt.After(in.IssuedAt.Time) {
-		row("Lifetime", text.Duration(in.ExpiresAt.Sub(in.IssuedAt.Time)))
-	}
-	row("Signature", signatureWords[in.Signature])
-	if in.Hint != "" {
-		row("Hint", in.Hint)
-	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return io.ReadAll(io.LimitReader(in, maxJWTInput+1))
 }

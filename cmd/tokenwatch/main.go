@@ -65,8 +65,12 @@ runs check unless it is given another command.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(newAuthTokenCommand(), newCheckCommand(), newJWTCommand(), newRulesCommand())
-	root.AddCommand(newAnalyzeCommand(), newServeCommand(), &cobra.Command{
+	root.AddCommand(newAnalyzeCommand(), newAuthTokenCommand(), newCheckCommand(), newJWTCommand(), newRulesCommand(), newServeCommand(), newVersionCommand())
+	return root
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
@@ -74,6 +78,5 @@ runs check unless it is given another command.`,
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "tokenwatch", version)
 			return err
 		},
-	})
-	return root
+	}
 }

@@ -16,8 +16,11 @@ import (
 )
 
 // outputFlags say how a report is printed, and which findings fail the command.
-type outputFlags struct {
-	format, failOn string
+type outputFlags struct{ format, failOn string }
+
+// printout is a report, and what it is a report of.
+type printout struct {
+	report *model.Report
 	// window is the one that the report was narrowed to, if any.
 	window model.Span
 	// snapshot is set if the report is one reading of a cluster, which is told as a table.
@@ -42,33 +45,11 @@ func (f *outputFlags) check() error {
 }
 
 // print writes the report, and returns errThreshold if a finding reached --fail-on.
-func (f *outputFlags) print(out io.Writer, report *model.Report) error {
+func (f *outputFlags) print(out io.Writer, p printout) error {
+	width, isTerminal := terminalWidth(out)
+	color := isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	w := bufio.NewWriterSize(out, 64<<10)
-	var err error
-	switch f.format {
-	case "json":
-		err = render.JSON(w, report)
-	case "html":
-		opts := web.ReportOptions{Window: f.window}
-		if f.snapshot != nil {
-			opts.ReadAt = f.snapshot.Now
-		}
-		err = web.WriteReport(w, report, opts)
-	case "markdown":
-		if f.snapshot != nil {
-			err = render.TokensMarkdown(w, report, f.snapshot)
-		} else {
-			err = render.Markdown(w, report, f.window)
-		}
-	default:
-		width, isTerminal := terminalWidth(out)
-		color := isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		if opts := (render.TextOptions{Width: width, Color: color, Window: f.window}); f.snapshot != nil {
-			err = render.Tokens(w, report, f.snapshot, opts)
-		} else {
-			err = render.Text(w, report, opts)
-		}
-	}
+	err := p.write(w, f.format, render.TextOptions{Width: width, Color: color, Window: p.window})
 	if err == nil {
 		err = w.Flush()
 	}
@@ -76,12 +57,35 @@ func (f *outputFlags) print(out io.Writer, report *model.Report) error {
 		return fmt.Errorf("writing the report: %w", err)
 	}
 	reaches := func(finding model.Finding) bool {
-		return finding.Severity.Rank() >= model.Severity(f.failOn).Rank() && finding.Span().Overlaps(f.window)
+		return finding.Severity.Rank() >= model.Severity(f.failOn).Rank() && finding.Span().Overlaps(p.window)
 	}
-	if f.failOn != "" && slices.ContainsFunc(report.Findings, reaches) {
+	if f.failOn != "" && slices.ContainsFunc(p.report.Findings, reaches) {
 		return errThreshold
 	}
 	return nil
+}
+
+func (p printout) write(w io.Writer, format string, asText render.TextOptions) error {
+	switch format {
+	case "json":
+		return render.JSON(w, p.report)
+	case "html":
+		opts := web.ReportOptions{Window: p.window}
+		if p.snapshot != nil {
+			opts.ReadAt = p.snapshot.Now
+		}
+		return web.WriteReport(w, p.report, opts)
+	case "markdown":
+		if p.snapshot != nil {
+			return render.TokensMarkdown(w, p.report, p.snapshot)
+		}
+		return render.Markdown(w, p.report, p.window)
+	default:
+		if p.snapshot != nil {
+			return render.Tokens(w, p.report, p.snapshot, asText)
+		}
+		return render.Text(w, p.report, asText)
+	}
 }
 
 // terminalWidth returns 0 and false for anything but a terminal.

@@ -65,7 +65,7 @@ func serve(ctx context.Context, flags *serveFlags, log *slog.Logger) (err error)
 	if err != nil {
 		return err
 	}
-	dir, err := flags.storeDir()
+	dir, err := storeDir(flags.dataDir)
 	if err != nil {
 		return err
 	}

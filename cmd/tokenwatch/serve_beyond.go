@@ -83,9 +83,7 @@ func (f *beyondFlags) planWakes(p *servePlan) error {
 		}
 	})
 	p.duties = append(p.duties, func(live *service.Service) (duty, error) {
-		opts := p.repair
-		opts.Journal, opts.History = live.Journal, live.Latest().Actions
-		waker, err := remediate.NewWaker(opts, f.wakes)
+		waker, err := remediate.NewWaker(p.repairOptions(live), f.wakes)
 		current.Store(waker)
 		return waker, err
 	})

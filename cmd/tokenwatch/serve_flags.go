@@ -2,10 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"net"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -71,40 +67,14 @@ func (f *serveFlags) check() error {
 	if err := f.access.check(f.direct.push); err != nil {
 		return err
 	}
+	if err := f.loki.check(); err != nil {
+		return err
+	}
 	switch {
 	case !f.loki.given() && !f.direct.push && f.loki.ClusterLabel != "":
 		return errors.New("--loki-cluster-label needs --loki-url or --push")
 	case slices.Contains(f.follow, ""):
 		return errors.New("--follow needs a path")
 	}
-	return f.loki.check()
-}
-
-// address resolves --listen once, so that the address checked is the one bound.
-func (f *serveFlags) address() (*net.TCPAddr, error) {
-	if _, _, err := net.SplitHostPort(f.listen); err != nil {
-		return nil, fmt.Errorf("--listen %q must be a host and a port, such as 127.0.0.1:9740", f.listen)
-	}
-	address, err := net.ResolveTCPAddr("tcp", f.listen)
-	if err != nil {
-		return nil, fmt.Errorf("--listen %q: %w", f.listen, err)
-	}
-	if !address.IP.IsLoopback() && !f.access.authenticates() && !f.access.insecureNoAuth {
-		return nil, fmt.Errorf("--listen %s reaches beyond loopback with no authentication: give --auth-token-file or --oidc-issuer-url, or accept that with --insecure-no-auth", f.listen)
-	}
-	return address, nil
-}
-
-func (f *serveFlags) storeDir() (string, error) {
-	if f.dataDir != "" {
-		return f.dataDir, nil
-	}
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "tokenwatch"), nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", fmt.Errorf("give --data-dir, as there is no default: %w", err)
-	}
-	return filepath.Join(home, ".local", "state", "tokenwatch"), nil
+	return nil
 }

@@ -35,7 +35,8 @@ func (f *grafanaFlags) options(lokis []lokiSpec) (*web.Grafana, error) {
 	}
 	var selectors []string
 	for _, loki := range lokis {
-		if selectors = append(selectors, loki.Selectors...); len(loki.Selectors) == 0 {
+		selectors = append(selectors, loki.Selectors...)
+		if len(loki.Selectors) == 0 {
 			selectors = append(selectors, operatorSelector)
 		}
 	}

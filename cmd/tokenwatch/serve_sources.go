@@ -14,7 +14,23 @@ import (
 	"tokenwatch/model"
 )
 
-// directFlags turn on the sources that do without a Loki.
+// sources returns the Lokis and the files, which need no cluster.
+func (f *serveFlags) sources(literals []string, log *slog.Logger) ([]ingest.Source, error) {
+	sources, err := f.loki.sources(literals, log)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range f.follow {
+		follower, err := ingest.NewFollower(ingest.FollowOptions{Path: path, Logger: log})
+		if err != nil {
+			return nil, fmt.Errorf("--follow: %w", err)
+		}
+		sources = append(sources, follower)
+	}
+	return sources, nil
+}
+
+// directFlags turn on the sources that take lines straight from an agent or a pod.
 type directFlags struct {
 	push, podLogs               bool
 	podSelectors, podNamespaces []string

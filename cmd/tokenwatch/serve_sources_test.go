@@ -77,18 +77,6 @@ func TestServeRefusesPodFlagsThatCannotWork(t *testing.T) {
 		"--pod-selector=app=x": "need --pod-logs",
 		"--pod-namespace=x":    "need --pod-logs",
 	} {
-		s := startServe(t, flag)
-		if s.await("it ends", func() bool { return isClosed(s.done) }); s.err == nil || !strings.Contains(s.err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", flag, s.err, want)
-		}
-	}
-}
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
+		startServe(t, flag).expectRefusal(want)
 	}
 }

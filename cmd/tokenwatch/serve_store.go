@@ -2,6 +2,9 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -40,4 +43,19 @@ func openStore(dir string, retention retentionFlag, planned *service.Options) (*
 		opts.Sources = append(opts.Sources, source.Name())
 	}
 	return store.Open(opts)
+}
+
+// storeDir returns the folder of --data-dir, or its default.
+func storeDir(given string) (string, error) {
+	if given != "" {
+		return given, nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "tokenwatch"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("give --data-dir, as there is no default: %w", err)
+	}
+	return filepath.Join(home, ".local", "state", "tokenwatch"), nil
 }

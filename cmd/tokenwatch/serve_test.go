@@ -80,6 +80,21 @@ func (s *serving) await(what string, holds func() bool) {
 	}
 }
 
+func (s *serving) expectRefusal(want string) {
+	s.t.Helper()
+	s.await("it ends or listens", func() bool {
+		select {
+		case <-s.done:
+			return true
+		default:
+			return serveURL.MatchString(s.logged())
+		}
+	})
+	if s.stop(); s.err == nil || !strings.Contains(s.err.Error(), want) {
+		s.t.Errorf("got %v, want an error with %q", s.err, want)
+	}
+}
+
 var serveURL = regexp.MustCompile(`"url":"(http://[^"]+)/"`)
 
 // ask posts body, or with none gets.
@@ -200,6 +215,7 @@ func TestServeRefusesBadFlags(t *testing.T) {
 		"a host and a port":         {"--listen", "9740"},
 		"address already in use":    {"--listen", taken.Addr().String()},
 		"need --loki-url":           {"--loki-tenant", "a"},
+		"each Loki needs a url":     {"--loki", "tenant=a", "--loki-cluster-label", "site"},
 		"--since must be":           {"--since", "-1h"},
 		"--follow needs a path":     {"--follow", ""},
 		"given twice":               {"--follow", absent, "--follow", absent},
@@ -213,18 +229,7 @@ func TestServeRefusesBadFlags(t *testing.T) {
 		"contradict each other":     {"--auth-token-file", absent, "--insecure-no-auth"},
 		"create the data directory": {"--data-dir", serveFile(t, "")},
 	} {
-		s := startServe(t, args...)
-		s.await("it refuses "+strings.Join(args, " "), func() bool {
-			select {
-			case <-s.done:
-				return true
-			default:
-				return false
-			}
-		})
-		if s.err == nil || !strings.Contains(s.err.Error(), want) {
-			t.Errorf("%q gave %v, want %q", args, s.err, want)
-		}
+		startServe(t, args...).expectRefusal(want)
 	}
 }
 

@@ -3,15 +3,11 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
 
-	"tokenwatch/ingest"
 	"tokenwatch/internal/analysis"
-	"tokenwatch/internal/kube"
 	"tokenwatch/internal/leader"
 	"tokenwatch/internal/metrics"
 	"tokenwatch/internal/service"
@@ -31,7 +27,7 @@ type servePlan struct {
 	web      web.Options
 	// tls is nil for plain HTTP.
 	tls *tls.Config
-	// metrics has what the notifier shares with them.
+	// metrics has the alert policy and the counts of deliveries, which it shares with the notifier.
 	metrics metrics.Options
 	// workers run on every replica.
 	workers []func(context.Context)
@@ -105,59 +101,6 @@ func (p *servePlan) describe(r *model.Report) {
 	if repairer := p.repairer.Load(); repairer != nil {
 		r.Notes = append(r.Notes, repairer.Notes()...)
 	}
-}
-
-func (f *serveFlags) sources(literals []string, log *slog.Logger) ([]ingest.Source, error) {
-	sources, err := f.loki.sources(literals, log)
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range f.follow {
-		follower, err := ingest.NewFollower(ingest.FollowOptions{Path: path, Logger: log})
-		if err != nil {
-			return nil, fmt.Errorf("--follow: %w", err)
-		}
-		sources = append(sources, follower)
-	}
-	return sources, nil
-}
-
-func (f *serveFlags) planCluster(p *servePlan, log *slog.Logger) error {
-	config, err := kube.Config(f.kubeconfig, f.context)
-	switch {
-	case err == nil:
-	case !errors.Is(err, kube.ErrNoCluster):
-		return err
-	case p.repair.Mode == remediate.On:
-		return fmt.Errorf("--remediate on: %w", err)
-	case len(p.repair.Allow) > 0:
-		return fmt.Errorf("--allow: %w", err)
-	case len(f.namespaces) > 0:
-		return fmt.Errorf("--namespace: %w", err)
-	default:
-		return nil
-	}
-	// Otherwise the logs and the watch would name each Token differently, and never meet.
-	if f.loki.namesClusters() && p.service.Cluster == "" {
-		return errors.New("the logs name their clusters (--loki-cluster-label, or cluster or cluster-label in --loki), so give --cluster-name to say which of them is the one watched")
-	}
-	if f.beyond.noTokens {
-		p.repair.Config = config
-		return nil
-	}
-	watch, err := kube.NewWatch(kube.WatchOptions{Config: config, Cluster: p.service.Cluster, Namespaces: f.namespaces, Logger: log})
-	if err != nil {
-		return err
-	}
-	p.service.Watch, p.repair.Config = watch, config
-	p.duties = append(p.duties, func(live *service.Service) (duty, error) {
-		opts := p.repair
-		opts.Journal, opts.History = live.Journal, live.Latest().Actions
-		repairer, err := remediate.New(opts)
-		p.repairer.Store(repairer)
-		return repairer, err
-	})
-	return nil
 }
 
 // attach connects the repairer, the metrics and the dashboard to the service.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -70,19 +69,4 @@ func (f *ruleFlags) load() (*detectors.Rules, error) {
 		}
 	}
 	return detectors.LoadRules(files...)
-}
-
-// parseTime reads a flag's time, in zone if it names none. "" gives zero.
-func parseTime(flag, value string, zone *time.Location) (time.Time, error) {
-	if value == "" {
-		return time.Time{}, nil
-	}
-	minute := min(len(value), len("2006-01-02T15:04"))
-	for _, text := range []string{value, value[:minute] + ":00" + value[minute:], value + "T00:00:00"} {
-		var s stamp.Stamp
-		if s.Parse([]byte(text)) == len(text) && s.HasYear {
-			return s.Time(0, zone), nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("--%s: %q is not a time such as 2026-08-07T03:35:47Z", flag, value)
 }

@@ -9,6 +9,7 @@ import (
 
 	"tokenwatch/ingest"
 	"tokenwatch/internal/analysis"
+	"tokenwatch/internal/stamp"
 	"tokenwatch/model"
 )
 
@@ -62,4 +63,19 @@ func (f *lokiFlags) history(opts *analysis.Options, sinceGiven bool, now time.Ti
 	var err error
 	span.History, err = ingest.NewLokiHistory(f.options(opts.Rules.Literals()))
 	return span, err
+}
+
+// parseTime reads a flag's time, in zone if it names none. "" gives zero.
+func parseTime(flag, value string, zone *time.Location) (time.Time, error) {
+	if value == "" {
+		return time.Time{}, nil
+	}
+	minute := min(len(value), len("2006-01-02T15:04"))
+	for _, text := range []string{value, value[:minute] + ":00" + value[minute:], value + "T00:00:00"} {
+		var s stamp.Stamp
+		if s.Parse([]byte(text)) == len(text) && s.HasYear {
+			return s.Time(0, zone), nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("--%s: %q is not a time such as 2026-08-07T03:35:47Z", flag, value)
 }
