@@ -11,8 +11,6 @@ import (
 const (
 	// blindAfter is how long a source may go without a success.
 	blindAfter = 30 * time.Second
-	// blindRecord names the stored JSON of blindness.spells.
-	blindRecord = "blindness"
 	// silenceKept is how long the tracker is told of a silence that is over: until
 	// the lines that ended it have surely been compacted.
 	silenceKept = 24 * time.Hour
@@ -42,10 +40,19 @@ func (s *Service) restoreBlindness() error {
 	return err
 }
 
-// find returns the open spell of a whole source, or if partial of one of its clusters.
-func (b *blindness) find(source string, partial bool, cluster string) *spell {
+// ofSource returns the open spell of a whole source, or nil.
+func (b *blindness) ofSource(source string) *spell {
+	return b.open(func(sp *spell) bool { return sp.Source == source && !sp.Partial })
+}
+
+// ofCluster returns the open spell of one of a source's clusters, or nil.
+func (b *blindness) ofCluster(source, cluster string) *spell {
+	return b.open(func(sp *spell) bool { return sp.Source == source && sp.Partial && sp.Cluster == cluster })
+}
+
+func (b *blindness) open(wanted func(*spell) bool) *spell {
 	for _, sp := range b.spells {
-		if sp.End.IsZero() && sp.Source == source && sp.Partial == partial && (!partial || sp.Cluster == cluster) {
+		if sp.End.IsZero() && wanted(sp) {
 			return sp
 		}
 	}
@@ -54,7 +61,11 @@ func (b *blindness) find(source string, partial bool, cluster string) *spell {
 
 // hold opens a spell, or gives the open one its present cause. Its start, and so its id, stay.
 func (b *blindness) hold(next detectors.Blindness) {
-	switch sp := b.find(next.Source, next.Partial, next.Cluster); {
+	sp := b.ofSource(next.Source)
+	if next.Partial {
+		sp = b.ofCluster(next.Source, next.Cluster)
+	}
+	switch {
 	case sp == nil:
 		next.Detected = now()
 		b.spells, b.changed = append(b.spells, &spell{Blindness: next}), true
@@ -95,7 +106,7 @@ func (s *Service) judgeSight() {
 	}
 	b := &s.blind
 	for _, sp := range slices.Clone(b.spells) {
-		if sp.Watch && s.watch == nil || !sp.Watch && !s.follows(sp.Source) && !s.watchesJWT(sp.Source) {
+		if !s.stillReads(sp) {
 			s.endSpell(sp)
 		}
 	}
@@ -107,6 +118,14 @@ func (s *Service) judgeSight() {
 	})
 	b.changed = false
 	s.saveRecord(blindRecord, b.spells)
+}
+
+// stillReads reports whether this run has the source of a spell, which may be from an earlier run.
+func (s *Service) stillReads(sp *spell) bool {
+	if sp.Watch {
+		return s.watch != nil
+	}
+	return s.follows(sp.Source) || s.watchesJWT(sp.Source)
 }
 
 func (s *Service) follows(name string) bool {
@@ -123,16 +142,16 @@ func (s *Service) endSpell(sp *spell) {
 	if sp == nil || !sp.End.IsZero() {
 		return
 	}
-	if sp.End, s.blind.changed = later(now(), sp.Start), true; sp.wasLateness() {
-		return
+	sp.End, s.blind.changed = later(now(), sp.Start), true
+	if !sp.wasLateness() {
+		s.file(sp.Finding(sp.End))
 	}
-	s.file(sp.Finding(sp.End))
 }
 
 // judgeSource judges a source as a whole. After a restart its spell stays as it
 // was, until the source shows better or has had its time to.
 func (s *Service) judgeSource(src *source) {
-	open := s.blind.find(src.Name(), false, "")
+	open := s.blind.ofSource(src.Name())
 	next := detectors.Blindness{Source: src.Name(), Cluster: s.opts.Cluster, Start: later(src.succeeded, s.started)}
 	switch {
 	case now().Sub(next.Start) >= blindAfter:
@@ -156,16 +175,4 @@ func causeOf(problem string) model.Cause {
 		return detectors.CauseNoAnswer
 	}
 	return detectors.CauseUnreadable
-}
-
-func (s *Service) judgeWatch() {
-	w := s.watch
-	since := later(w.succeeded, s.started)
-	if now().Sub(since) >= blindAfter {
-		s.blind.hold(detectors.Blindness{
-			Source: watchName, Cluster: s.opts.Cluster, Watch: true, Cause: causeOf(w.problem), Problem: w.problem, Start: since,
-		})
-	} else if !w.succeeded.Before(s.started) {
-		s.endSpell(s.blind.find(watchName, false, ""))
-	}
 }

@@ -35,6 +35,14 @@ func (s *Service) restoreHistory() error {
 	return nil
 }
 
+// file moves findings that are over into the history.
+func (s *Service) file(findings ...model.Finding) {
+	for _, f := range findings {
+		s.ledger.oweFinding(f)
+	}
+	s.history.findings.put(findings...)
+}
+
 // recent holds the latest maxRecent items, oldest first.
 type recent[T any] struct {
 	key func(*T) (model.Time, string)

@@ -31,7 +31,8 @@ func (s *Service) restoreJWTs() error {
 	watched := map[model.Subject]bool{}
 	for _, w := range s.opts.JWTs {
 		if !watched[w.Subject()] {
-			watched[w.Subject()], s.jwts = true, append(s.jwts, &jwt{Watch: w, name: w.Subject().WatchName()})
+			watched[w.Subject()] = true
+			s.jwts = append(s.jwts, &jwt{Watch: w, name: w.Subject().WatchName()})
 		}
 	}
 	var gone []model.Event
@@ -60,7 +61,8 @@ func (s *Service) applyJWT(r *jwtReading) {
 	default:
 		s.opts.Logger.Info("a watched JWT can be read again", "source", j.name)
 	}
-	if j.problem = problem; r.Err == nil {
+	j.problem = problem
+	if r.Err == nil {
 		j.from, j.read = earlier(j.from, r.Time), r.Time
 	}
 	j.changes += len(r.News)
@@ -73,7 +75,7 @@ func (s *Service) judgeJWT(j *jwt) {
 			Source: j.name, Cluster: s.opts.Cluster, JWT: true, Cause: causeOf(j.problem), Problem: j.problem, Start: since,
 		})
 	} else if !j.read.IsZero() {
-		s.endSpell(s.blind.find(j.name, false, ""))
+		s.endSpell(s.blind.ofSource(j.name))
 	}
 }
 

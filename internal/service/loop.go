@@ -77,7 +77,8 @@ func (s *Service) evaluate() *model.Report {
 		Now: now(), Cluster: s.opts.Cluster, CaughtUp: map[string]time.Time{}, Opened: map[string]time.Time{}, Backlog: map[string]model.Span{},
 	}
 	for name, stored := range s.past {
-		if view.CaughtUp[name], view.Opened[name] = stored.CaughtUp, s.started; !s.follows(name) {
+		view.CaughtUp[name], view.Opened[name] = stored.CaughtUp, s.started
+		if !s.follows(name) {
 			view.Retired = append(view.Retired, name)
 		}
 	}
@@ -92,7 +93,7 @@ func (s *Service) evaluate() *model.Report {
 	}
 	s.judgeSight()
 	s.judgeOutside()
-	view.Blind, view.WatchBlind = s.blind.list(), s.blind.find(watchName, false, "") != nil
+	view.Blind, view.WatchBlind = s.blind.list(), s.blind.ofSource(watchName) != nil
 	evaluation := s.tracker.Evaluate(view)
 	s.unkept = evaluation.Unkept
 	if len(evaluation.Sighted) > 0 {
@@ -155,6 +156,3 @@ func (s *Service) prune() {
 		s.opts.Logger.Error("cannot delete old history", "error", err.Error())
 	}
 }
-
-// now is the time as it reads back from the store, without a monotonic part.
-func now() time.Time { return time.Now().UTC() }

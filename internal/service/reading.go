@@ -20,8 +20,6 @@ const (
 	maxAhead = 10 * time.Minute
 	// maxGaps is how many of a source's latest gaps are kept.
 	maxGaps = 100
-	// backlogRecord, with a source's name, names the stored JSON of its backlog.
-	backlogRecord = "backlog/"
 )
 
 // reading is a source's batch, and what decoding it showed.
@@ -168,19 +166,4 @@ func (r *reading) recordBacklog(change *store.Change) bool {
 	}
 	change.Records[backlogRecord+r.source.Name()] = data
 	return true
-}
-
-// earlier returns the earlier time that is not zero.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -77,11 +77,11 @@ func (s *Service) Report(window model.Span, subject *model.Subject) (*model.Repo
 	}
 	q := store.Query{Window: window, Subject: subject, Limit: maxQueried}
 	// A cause may have ended before the window began.
-	earlier := q
+	widened := q
 	if !window.From.IsZero() {
-		earlier.Window.From = model.At(window.From.Add(-analysis.Margin))
+		widened.Window.From = model.At(window.From.Add(-analysis.Margin))
 	}
-	findings, findingsCut, err := s.opts.Store.Findings(earlier)
+	findings, findingsCut, err := s.opts.Store.Findings(widened)
 	if err != nil {
 		return nil, err
 	}
@@ -91,26 +91,30 @@ func (s *Service) Report(window model.Span, subject *model.Subject) (*model.Repo
 	}
 
 	r := *latest.report
-	r.Findings = selectFindings(detectors.Correlate(merge(findingKey, findings, latest.findings)), q)
+	r.Findings = concerning(subject, detectors.Correlate(merge(findingKey, findings, latest.findings)))
 	r.Actions = orEmpty(actions)
 	slices.SortFunc(r.Actions, byKey(actionKey))
 	r.Objects = filter(r.Objects, func(o *model.Object) bool { return subject == nil || o.Subject == *subject })
 	r.Notes = orEmpty(slices.Concat(latest.notes, cutNotes(findingsCut, actionsCut, maxQueried)))
 	narrowed := analysis.Narrow(&r, window)
-	for i, now := range r.Objects {
+	for i, present := range r.Objects {
 		o := &narrowed.Objects[i]
-		o.State, o.Remark, o.ExpiresAt, o.RearmedAt = now.State, now.Remark, now.ExpiresAt, now.RearmedAt
+		o.State, o.Remark, o.ExpiresAt, o.RearmedAt = present.State, present.Remark, present.ExpiresAt, present.RearmedAt
 	}
 	return narrowed, nil
 }
 
-func selectFindings(findings []model.Finding, q store.Query) []model.Finding {
+// concerning returns a subject's findings, their effects and their context; for no subject, all.
+func concerning(subject *model.Subject, findings []model.Finding) []model.Finding {
+	if subject == nil {
+		return orEmpty(findings)
+	}
 	own := map[string]bool{}
 	for i := range findings {
-		own[findings[i].ID] = q.Subject == nil || findings[i].Subject == *q.Subject
+		own[findings[i].ID] = findings[i].Subject == *subject
 	}
 	return filter(findings, func(f *model.Finding) bool {
-		return own[f.ID] || isContext(f, q.Subject.Cluster) || slices.ContainsFunc(f.CausedBy, func(id string) bool { return own[id] })
+		return own[f.ID] || isContext(f, subject.Cluster) || slices.ContainsFunc(f.CausedBy, func(id string) bool { return own[id] })
 	})
 }
 

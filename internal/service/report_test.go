@@ -79,7 +79,7 @@ func TestSubjectComesWithItsContextAndWhatItCaused(t *testing.T) {
 		{ID: "exit", Kind: model.KindOperatorDown}, {ID: "elsewhere", Kind: model.KindOperatorDown, Subject: model.Subject{Cluster: "far"}},
 		{ID: "other", Subject: token("other")}, {ID: "unrelated", Subject: server, CausedBy: []string{"other"}},
 	}
-	if diff := cmp.Diff(findings[:3], selectFindings(findings, store.Query{Subject: new(token("api"))})); diff != "" {
+	if diff := cmp.Diff(findings[:3], concerning(new(token("api")), findings)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -30,6 +30,7 @@ func (s *Service) handle(group []request) {
 	var (
 		change store.Change
 		events []model.Event
+		// urgent is false while the group has only moved positions, which can wait.
 		urgent bool
 	)
 	for _, r := range group {
@@ -47,7 +48,8 @@ func (s *Service) handle(group []request) {
 		default:
 			r.reading.events, r.reading.tooOld = len(r.events), s.tracker.TooOld(r.events)
 			change.Sources = append(change.Sources, r.reading.advance())
-			urgent = r.reading.recordBacklog(&change) || urgent || len(r.reading.batch.Gaps) > 0
+			backlogMoved := r.reading.recordBacklog(&change)
+			urgent = urgent || backlogMoved || len(r.reading.batch.Gaps) > 0
 		}
 	}
 	batch := store.Batch{Arrived: now(), Events: s.tracker.Fresh(events)}
@@ -65,7 +67,9 @@ func (s *Service) handle(group []request) {
 	}
 	for _, r := range group {
 		if r.reading != nil {
-			if r.reading.source.settle(r.reading, urgent, err); err == nil {
+			r.reading.source.blocked = err
+			if err == nil {
+				r.reading.source.settle(r.reading, urgent)
 				s.listen(r.reading)
 			}
 		}

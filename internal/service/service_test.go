@@ -210,3 +210,17 @@ func TestNewRefusesWhatItCannotRun(t *testing.T) {
 		t.Errorf("an unreadable state gave %v", err)
 	}
 }
+
+func TestAnUnreadableRecordIsRefusedByName(t *testing.T) {
+	service, db := unstarted(t)
+	opts := service.opts
+	opts.Sources, opts.Watch = []ingest.Source{&fakeLog{}}, &fakeCluster{}
+	// The names are written out, since they are part of the store's format.
+	for _, name := range []string{"backlog/operator.log", "blindness", "outside-findings", "watched-tokens"} {
+		must(t, db.Commit(store.Change{Records: map[string][]byte{name: []byte("junk")}}))
+		if _, err := New(opts); !errors.Is(err, store.ErrFormat) || !strings.Contains(err.Error(), name) {
+			t.Errorf("junk in %s gave %v", name, err)
+		}
+		must(t, db.Commit(store.Change{Records: map[string][]byte{name: nil}}))
+	}
+}

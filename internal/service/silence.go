@@ -2,7 +2,6 @@ package service
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 const (
 	// maxClusters bounds the clusters of one source whose silence is noticed.
 	maxClusters = 10_000
+	// retireAfter is how long others must go on for a silent cluster to count as gone.
 	retireAfter = 7 * 24 * time.Hour
 	// stampSlack is how much earlier than its promise a reconcile may be stamped.
 	stampSlack = 2 * time.Second
@@ -60,7 +60,7 @@ func (h *hearing) retired(cluster string, since time.Time) bool {
 // allTold reports whether each cluster of a source's probe has a spell of its own.
 func (s *Service) allTold(src *source) bool {
 	clusters := src.hearing.probe.Clusters
-	return len(clusters) > 0 && !slices.ContainsFunc(clusters, func(c ingest.Heard) bool { return s.blind.find(src.Name(), true, c.Cluster) == nil })
+	return len(clusters) > 0 && !slices.ContainsFunc(clusters, func(c ingest.Heard) bool { return s.blind.ofCluster(src.Name(), c.Cluster) == nil })
 }
 
 // listen takes in what a stored reading shows of its source's clusters.
@@ -68,7 +68,7 @@ func (s *Service) listen(r *reading) {
 	h := &r.source.hearing
 	for cluster, lines := range r.heard {
 		h.note(cluster, lines.last)
-		sp := s.blind.find(r.source.Name(), true, cluster)
+		sp := s.blind.ofCluster(r.source.Name(), cluster)
 		if sp != nil && lines.first.Before(sp.Detected) && !lines.last.Before(sp.Expected.Add(-stampSlack)) {
 			sp.Late = true
 		}
@@ -77,10 +77,11 @@ func (s *Service) listen(r *reading) {
 		h.probe = &ingest.Probe{Window: probe.Window, Clusters: slices.Clone(probe.Clusters)}
 		for i := range h.probe.Clusters {
 			c := &h.probe.Clusters[i]
-			if c.Cluster = cmp.Or(c.Cluster, s.opts.Cluster); r.plausible(c.Latest) {
+			c.Cluster = cmp.Or(c.Cluster, s.opts.Cluster)
+			if r.plausible(c.Latest) {
 				h.note(c.Cluster, c.Latest.UTC())
 			}
-			if sp := s.blind.find(r.source.Name(), true, c.Cluster); sp != nil && sp.probed.IsZero() && h.ends(sp) {
+			if sp := s.blind.ofCluster(r.source.Name(), c.Cluster); sp != nil && sp.probed.IsZero() && h.ends(sp) {
 				sp.probed = now()
 			}
 		}
@@ -88,16 +89,14 @@ func (s *Service) listen(r *reading) {
 }
 
 // judgeClusters ends the spells of a source's clusters that are heard again, and
-// opens one for each that has no line in the probe's window, or none since a
-// reconcile was due.
+// opens one for each that has fallen silent.
 func (s *Service) judgeClusters(src *source) {
-	h, name := &src.hearing, src.Name()
+	h := &src.hearing
 	for _, sp := range s.blind.spells {
-		if sp.Source != name || !sp.Partial {
+		if sp.Source != src.Name() || !sp.Partial {
 			continue
 		}
-		unread := sp.Cause == detectors.CauseWentSilent && !sp.Late && !sp.probed.IsZero() && !src.stored.CaughtUp.After(sp.probed)
-		if h.retired(sp.Cluster, sp.Start) || h.ends(sp) && !unread {
+		if h.retired(sp.Cluster, sp.Start) || h.ends(sp) && !sp.awaitsReading(src.stored.CaughtUp) {
 			s.endSpell(sp)
 		}
 	}
@@ -105,27 +104,52 @@ func (s *Service) judgeClusters(src *source) {
 	if now().Sub(s.started) < blindAfter || now().Sub(src.stored.CaughtUp) >= blindAfter || h.deaf() {
 		return
 	}
-	open := func(cluster string, b detectors.Blindness) {
-		if b.Source, b.Cluster, b.Partial = name, cluster, true; s.blind.find(name, true, cluster) == nil && !h.retired(cluster, b.Start) {
+	for _, b := range slices.Concat(h.silentSinceDue(src.Name(), s.unkept), h.absentFromProbe()) {
+		b.Source, b.Partial = src.Name(), true
+		if s.blind.ofCluster(b.Source, b.Cluster) == nil && !h.retired(b.Cluster, b.Start) {
 			s.blind.hold(b)
 		}
 	}
-	for _, feed := range slices.SortedFunc(maps.Keys(s.unkept), func(a, b detectors.Feed) int { return cmp.Compare(a.Cluster, b.Cluster) }) {
-		unkept, last := s.unkept[feed], h.clusters[feed.Cluster]
+}
+
+// awaitsReading reports whether only a probe has heard the end of a silence, so
+// that its lines may yet prove to be late.
+func (sp *spell) awaitsReading(caughtUp time.Time) bool {
+	return sp.Cause == detectors.CauseWentSilent && !sp.Late && !sp.probed.IsZero() && !caughtUp.After(sp.probed)
+}
+
+// silentSinceDue returns a source's clusters that have logged nothing since a reconcile was due.
+func (h *hearing) silentSinceDue(source string, promises map[detectors.Feed]detectors.Unkept) (silent []detectors.Blindness) {
+	for feed, unkept := range promises {
+		last := h.clusters[feed.Cluster]
 		// Without a probe, a log may simply be an old one. And a cluster that only
 		// its lines' text names is heard whenever its source is.
 		witnessed := unkept.Live && (!last.IsZero() || h.latest.IsZero())
 		if h.probe != nil {
 			witnessed = !last.IsZero() && h.probe.Window.To.After(unkept.Due.Add(blindAfter))
 		}
-		if feed.Source == name && witnessed && last.Before(unkept.Due.Add(-stampSlack)) {
-			open(feed.Cluster, detectors.Blindness{Cause: detectors.CauseWentSilent, Start: cmp.Or(last, unkept.Due), Expected: unkept.Due})
+		if feed.Source == source && witnessed && last.Before(unkept.Due.Add(-stampSlack)) {
+			silent = append(silent, detectors.Blindness{
+				Cluster: feed.Cluster, Cause: detectors.CauseWentSilent, Start: cmp.Or(last, unkept.Due), Expected: unkept.Due,
+			})
 		}
 	}
-	for i := 0; h.probe != nil && i < min(len(h.probe.Clusters), maxClusters); i++ {
-		window, cluster := h.probe.Window, h.probe.Clusters[i].Cluster
-		if last := h.clusters[cluster]; last.Before(window.From.Add(-stampSlack)) {
-			open(cluster, detectors.Blindness{Cause: detectors.CauseNoLines, Start: cmp.Or(last, window.To.Time), Expected: window.From.Time})
+	slices.SortFunc(silent, func(a, b detectors.Blindness) int { return cmp.Compare(a.Cluster, b.Cluster) })
+	return silent
+}
+
+// absentFromProbe returns the clusters that the probe lists, but that have no line in its window.
+func (h *hearing) absentFromProbe() (absent []detectors.Blindness) {
+	if h.probe == nil {
+		return nil
+	}
+	window := h.probe.Window
+	for _, c := range h.probe.Clusters[:min(len(h.probe.Clusters), maxClusters)] {
+		if last := h.clusters[c.Cluster]; last.Before(window.From.Add(-stampSlack)) {
+			absent = append(absent, detectors.Blindness{
+				Cluster: c.Cluster, Cause: detectors.CauseNoLines, Start: cmp.Or(last, window.To.Time), Expected: window.From.Time,
+			})
 		}
 	}
+	return absent
 }

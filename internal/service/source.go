@@ -2,7 +2,6 @@ package service
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"time"
@@ -62,21 +61,16 @@ func (s *Service) restoreSources() (err error) {
 		stored := s.past[name]
 		stored.Name = name
 		var backlog model.Span
-		if data, err := s.opts.Store.Record(backlogRecord + name); err != nil {
+		if err := s.restoreRecord(backlogRecord+name, &backlog); err != nil {
 			return err
-		} else if data != nil && json.Unmarshal(data, &backlog) != nil {
-			return fmt.Errorf("store: %w (the backlog of %s cannot be read)", store.ErrFormat, name)
 		}
 		s.sources = append(s.sources, &source{Source: src, stored: stored, backlog: backlog, health: health{log: s.opts.Logger.With("source", name)}})
 	}
 	return nil
 }
 
-// settle takes in a reading, unless storing it failed with err.
-func (src *source) settle(r *reading, saved bool, err error) {
-	if src.blocked = err; err != nil {
-		return
-	}
+// settle takes in a reading. One that is not saved waits for [Service.saveProgress].
+func (src *source) settle(r *reading, saved bool) {
 	next := r.advance()
 	moved := next.Lines != src.stored.Lines || !bytes.Equal(next.Position, src.stored.Position)
 	if !r.batch.CaughtUp.IsZero() && src.opened.IsZero() {

@@ -3,22 +3,19 @@ package service
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"tokenwatch/detectors"
 	"tokenwatch/internal/kube"
-	"tokenwatch/internal/store"
 	"tokenwatch/model"
 )
 
+// The sources of events that come from no log.
 const (
-	// The sources of events that come from no log.
 	watchName = "kubernetes"
 	ownName   = "tokenwatch"
-	// watchedRecord names the stored JSON list of the Tokens known from the cluster.
-	watchedRecord = "watched-tokens"
 )
 
 // Watch is the part of [kube.Watch] that the service uses.
@@ -47,13 +44,9 @@ func (s *Service) restoreWatch() error {
 		return nil
 	}
 	s.watch = &watch{Watch: s.opts.Watch, tokens: map[model.Subject]bool{}}
-	data, err := s.opts.Store.Record(watchedRecord)
-	if data == nil {
-		return err
-	}
 	var tokens []model.Subject
-	if err := json.Unmarshal(data, &tokens); err != nil {
-		return fmt.Errorf("store: %w (%s: %w)", store.ErrFormat, watchedRecord, err)
+	if err := s.restoreRecord(watchedRecord, &tokens); err != nil {
+		return err
 	}
 	for _, token := range tokens {
 		s.watch.tokens[token] = true
@@ -105,6 +98,18 @@ func (w *watch) missing(update *kube.Update, cluster string) []model.Event {
 		}
 	}
 	return events
+}
+
+func (s *Service) judgeWatch() {
+	w := s.watch
+	since := later(w.succeeded, s.started)
+	if now().Sub(since) >= blindAfter {
+		s.blind.hold(detectors.Blindness{
+			Source: watchName, Cluster: s.opts.Cluster, Watch: true, Cause: causeOf(w.problem), Problem: w.problem, Start: since,
+		})
+	} else if !w.succeeded.Before(s.started) {
+		s.endSpell(s.blind.ofSource(watchName))
+	}
 }
 
 // poll returns until when the watch is known to be current.
