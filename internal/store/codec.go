@@ -1,23 +1,15 @@
 package store
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
-
-	"tokenwatch/model"
 )
 
-const (
-	intSize    = 8
-	digestSize = 16
-	// maxValue stops a damaged frame from claiming all memory.
-	maxValue = 1 << 30
-)
+// maxValue stops a damaged frame from claiming all memory.
+const maxValue = 1 << 30
 
 // codec packs and unpacks values. It is safe for concurrent use.
 type codec struct {
@@ -69,33 +61,4 @@ func (c codec) unpackNamed(packed []byte) (name string, data []byte, err error) 
 
 func appendString(b []byte, s string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
-}
-
-func digest(name string) []byte {
-	sum := sha256.Sum256([]byte(name))
-	return sum[:digestSize]
-}
-
-func subjectDigest(s model.Subject) []byte {
-	var b []byte
-	for _, part := range []string{s.Cluster, s.Controller, s.Namespace, s.Name} {
-		b = appendString(b, part)
-	}
-	return digest(string(b))
-}
-
-func appendSecond(b []byte, t time.Time) []byte {
-	return binary.BigEndian.AppendUint64(b, uint64(t.Unix())^1<<63)
-}
-
-func readSecond(b []byte) model.Time {
-	return model.At(time.Unix(int64(binary.BigEndian.Uint64(b)^1<<63), 0))
-}
-
-func batchKey(sequence uint64, arrived time.Time) []byte {
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, sequence), uint64(arrived.UnixNano()))
-}
-
-func batchArrival(key []byte) time.Time {
-	return time.Unix(0, int64(binary.BigEndian.Uint64(key[intSize:]))).UTC()
 }

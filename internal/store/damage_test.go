@@ -63,7 +63,7 @@ func TestFlippedBitNeverGoesUnnoticed(t *testing.T) {
 		switch err := flipped.guard(flipped.inspect); {
 		case flipped.wrecked.Load():
 			t.Errorf("byte %d made bbolt panic: %v", at, err)
-		case errors.Is(err, ErrDamaged), errors.Is(err, ErrFormat):
+		case errors.Is(err, errDamaged), errors.Is(err, ErrFormat):
 			refused++
 		case err != nil:
 			t.Errorf("byte %d: %v", at, err)
@@ -87,8 +87,8 @@ func TestPageInUseThatIsListedAsFreeIsRefused(t *testing.T) {
 			copy(content[page+headerSize:], content[page:][:intSize]) // its own id
 		}
 	}
-	if err := readAll(t, content); !errors.Is(err, ErrDamaged) {
-		t.Errorf("got %v, want %v", err, ErrDamaged)
+	if err := readAll(t, content); !errors.Is(err, errDamaged) {
+		t.Errorf("got %v, want %v", err, errDamaged)
 	}
 }
 
@@ -118,10 +118,10 @@ func TestHarmWhileOpenIsAnErrorAndNoHang(t *testing.T) {
 		harm func(path string) error
 		want error
 	}{
-		"emptied":     {func(path string) error { return os.Truncate(path, 0) }, ErrDamaged},
-		"cut short":   {func(path string) error { return os.Truncate(path, 3*4096) }, ErrDamaged},
-		"overwritten": {func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("junk"), 1<<18), 0o600) }, ErrDamaged},
-		"deleted":     {os.Remove, ErrGone},
+		"emptied":     {func(path string) error { return os.Truncate(path, 0) }, errDamaged},
+		"cut short":   {func(path string) error { return os.Truncate(path, 3*4096) }, errDamaged},
+		"overwritten": {func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("junk"), 1<<18), 0o600) }, errDamaged},
+		"deleted":     {os.Remove, errGone},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -132,7 +132,7 @@ func TestHarmWhileOpenIsAnErrorAndNoHang(t *testing.T) {
 				if err := s.Commit(sample()); !errors.Is(err, test.want) {
 					t.Errorf("writing gives %v, want %v", err, test.want)
 				}
-				if _, err := dump(s); errors.Is(err, ErrDamaged) != errors.Is(test.want, ErrDamaged) {
+				if _, err := dump(s); errors.Is(err, errDamaged) != errors.Is(test.want, errDamaged) {
 					t.Errorf("reading gives %v", err)
 				}
 			}
@@ -143,8 +143,8 @@ func TestHarmWhileOpenIsAnErrorAndNoHang(t *testing.T) {
 func TestFileThatIsPutBackIsWrittenAgain(t *testing.T) {
 	s := open(t, t.TempDir())
 	must(t, os.Rename(s.path, s.path+".away"))
-	if err := s.Commit(sample()); !errors.Is(err, ErrGone) {
-		t.Errorf("got %v, want %v", err, ErrGone)
+	if err := s.Commit(sample()); !errors.Is(err, errGone) {
+		t.Errorf("got %v, want %v", err, errGone)
 	}
 	must(t, os.Rename(s.path+".away", s.path))
 	must(t, s.Commit(sample()))

@@ -8,15 +8,21 @@ import (
 	"syscall"
 )
 
-// Reasons for refusing a file.
+// ErrFormat refuses a file that another program or a later release wrote.
+var ErrFormat = errors.New("this release cannot read its format")
+
+// The other reasons for refusing a file.
 var (
-	ErrLocked  = errors.New("another process is using it")
-	ErrFormat  = errors.New("this release cannot read its format")
-	ErrDamaged = errors.New("it is damaged")
-	ErrGone    = errors.New("it was deleted or replaced while in use")
+	errLocked  = errors.New("another process is using it")
+	errDamaged = errors.New("it is damaged")
+	errGone    = errors.New("it was deleted or replaced while in use")
 )
 
-func damage(cause any) error { return fmt.Errorf("%w (%v)", ErrDamaged, cause) }
+func damage(cause any) error { return fmt.Errorf("%w (%v)", errDamaged, cause) }
+
+func cutShort(size, want int64) error {
+	return damage(fmt.Sprintf("cut short at %d of %d bytes", size, want))
+}
 
 // explain gives an error the file's name, once, and what to do.
 func explain(path string, err error) error {
@@ -30,13 +36,13 @@ func advice(err error) string {
 	// bbolt passes on only the text of a failure to grow the file.
 	is := func(errno syscall.Errno) bool { return strings.HasSuffix(err.Error(), errno.Error()) }
 	switch {
-	case errors.Is(err, ErrLocked):
+	case errors.Is(err, errLocked):
 		return "; stop that one, or use another --data-dir"
 	case errors.Is(err, ErrFormat):
 		return "; run the release that wrote it, or use another --data-dir"
-	case errors.Is(err, ErrDamaged):
+	case errors.Is(err, errDamaged):
 		return "; restore it from a backup, or move it away to start without its history"
-	case errors.Is(err, ErrGone):
+	case errors.Is(err, errGone):
 		return "; put it back, or restart tokenwatch"
 	case is(syscall.ENOSPC), is(syscall.EDQUOT):
 		return "; free some space or enlarge the volume, and nothing stored is lost"

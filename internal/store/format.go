@@ -59,7 +59,7 @@ func (s *Store) checkStructure(tx *bolt.Tx) error {
 		return err
 	}
 	if size := info.Size(); size < tx.Size() {
-		return damage(fmt.Sprintf("cut short at %d of %d bytes", size, tx.Size()))
+		return cutShort(size, tx.Size())
 	}
 	pageSize := uint64(tx.DB().Info().PageSize)
 	badMeta, err := checkPages(file, pageSize, uint64(tx.Size())/pageSize, uint64(tx.ID()))

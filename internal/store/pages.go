@@ -14,7 +14,10 @@ const (
 	headerSize  = 16 // id, flags, count of elements, count of further pages
 	elementSize = 16
 	bucketSize  = 16 // root page, sequence; a root of 0 is followed by an inline page
-	metaSize    = 64 // after the header; it ends in its checksum
+	metaSize    = 64 // after the header
+
+	// Where a meta page has its fields.
+	metaRoot, metaFreelist, metaTransaction, metaChecksum = 16, 32, 48, 56
 
 	branchPage, leafPage, freelistPage = 0x01, 0x02, 0x10
 	bucketElement                      = 0x01
@@ -45,11 +48,11 @@ func checkPages(file io.ReaderAt, size, count, transaction uint64) (badMeta bool
 			return false, err
 		}
 		sum := fnv.New64a()
-		sum.Write(meta[:56])
-		if sum.Sum64() != u64(meta[56:]) {
+		sum.Write(meta[:metaChecksum])
+		if sum.Sum64() != u64(meta[metaChecksum:]) {
 			badMeta = true
-		} else if u64(meta[48:]) == transaction {
-			root, freelist = u64(meta[16:]), u64(meta[32:])
+		} else if u64(meta[metaTransaction:]) == transaction {
+			root, freelist = u64(meta[metaRoot:]), u64(meta[metaFreelist:])
 		}
 	}
 	if err := p.tree(root, nil); err != nil {
@@ -105,8 +108,10 @@ func (p *pages) node(id uint64, page, first []byte) error {
 		return badPage(id)
 	}
 	kind, count := u16(page[8:]), u16(page[10:])
-	if kind != leafPage && kind != branchPage || headerSize+count*elementSize > uint64(len(page)) ||
-		count == 0 && (kind == branchPage || first != nil) {
+	switch {
+	case kind != leafPage && kind != branchPage,
+		headerSize+count*elementSize > uint64(len(page)),
+		count == 0 && (kind == branchPage || first != nil): // only a root leaf may be empty
 		return badPage(id)
 	}
 	for i := range count {

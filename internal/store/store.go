@@ -121,7 +121,7 @@ func openBolt(path string, opts bolt.Options) (*bolt.DB, error) {
 		return db, nil
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, ErrLocked
+		return nil, errLocked
 	}
 	if _, ok := errors.AsType[syscall.Errno](err); ok {
 		return nil, err // The system refused, which says nothing of the content.
@@ -144,7 +144,7 @@ func (s *Store) Close() error {
 func (s *Store) view(fn func(*bolt.Tx) error) error {
 	return s.guard(func() error {
 		// A file that was moved away can still be read.
-		if err := s.checkFile(); errors.Is(err, ErrDamaged) {
+		if err := s.checkFile(); errors.Is(err, errDamaged) {
 			return err
 		}
 		return s.db.View(fn)
@@ -173,11 +173,11 @@ func (s *Store) checkFile() error {
 	info, err := os.Stat(s.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && !os.SameFile(info, s.file):
-		return ErrGone
+		return errGone
 	case err != nil:
 		return err
 	case info.Size() < size:
-		return damage(fmt.Sprintf("cut short at %d of %d bytes", info.Size(), size))
+		return cutShort(info.Size(), size)
 	}
 	s.size.CompareAndSwap(size, info.Size())
 	return nil
@@ -198,7 +198,8 @@ func (s *Store) guard(fn func() error) (err error) {
 		if err == nil {
 			return
 		}
-		if err = explain(s.path, err); errors.Is(err, ErrDamaged) {
+		err = explain(s.path, err)
+		if errors.Is(err, errDamaged) {
 			s.damaged.CompareAndSwap(nil, new(err))
 		}
 		if cause != nil {

@@ -64,7 +64,7 @@ func readAll(t *testing.T, content []byte) error {
 	s, err := Open(Options{Dir: dir})
 	if err == nil {
 		_, err = dump(s)
-		if err != nil && !errors.Is(s.Commit(sample()), ErrDamaged) {
+		if err != nil && !errors.Is(s.Commit(sample()), errDamaged) {
 			t.Error("the store accepts writes after it saw damage")
 		}
 		must(t, s.Close())
@@ -90,16 +90,16 @@ func TestUnreadableFileIsRefusedAndLeftAlone(t *testing.T) {
 		"foreign": {edited(t, func(tx *bolt.Tx) error {
 			return errors.Join(tx.DeleteBucket(metaBucket), tx.DeleteBucket(findingShelf.index))
 		}), ErrFormat, "not a tokenwatch store"},
-		"missing bucket": {edited(t, func(tx *bolt.Tx) error { return tx.DeleteBucket(statesBucket) }), ErrDamaged, "states are missing"},
-		"text":           {[]byte(strings.Repeat("not a database\n", 2000)), ErrDamaged, "move it away"},
-		"tiny":           {[]byte("x"), ErrDamaged, "move it away"},
-		"cut short":      {filled(t)[:5*os.Getpagesize()], ErrDamaged, "cut short"},
+		"missing bucket": {edited(t, func(tx *bolt.Tx) error { return tx.DeleteBucket(statesBucket) }), errDamaged, "states are missing"},
+		"text":           {[]byte(strings.Repeat("not a database\n", 2000)), errDamaged, "move it away"},
+		"tiny":           {[]byte("x"), errDamaged, "move it away"},
+		"cut short":      {filled(t)[:5*os.Getpagesize()], errDamaged, "cut short"},
 		"flipped bit": {edited(t, func(tx *bolt.Tx) error {
 			key, value := tx.Bucket(eventsBucket).Cursor().First()
 			value = bytes.Clone(value)
 			value[len(value)/2] ^= 1
 			return tx.Bucket(eventsBucket).Put(key, value)
-		}), ErrDamaged, "backup"},
+		}), errDamaged, "backup"},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -117,7 +117,7 @@ func TestJunkInAnyPageNeverPanics(t *testing.T) {
 		content := bytes.Clone(good)
 		_, _ = rand.NewChaCha8([32]byte{byte(page)}).Read(content[page*size:][:size])
 		switch err := readAll(t, content); {
-		case errors.Is(err, ErrDamaged):
+		case errors.Is(err, errDamaged):
 			refused++
 		case err != nil:
 			t.Errorf("page %d: %v", page, err)
@@ -132,8 +132,8 @@ func TestSecondOpenSaysThatTheFileIsInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		first := open(t, dir)
-		if _, err := Open(Options{Dir: dir}); !errors.Is(err, ErrLocked) {
-			t.Errorf("got %v, want %v", err, ErrLocked)
+		if _, err := Open(Options{Dir: dir}); !errors.Is(err, errLocked) {
+			t.Errorf("got %v, want %v", err, errLocked)
 		}
 		must(t, first.Commit(sample()))
 	})
