@@ -18,14 +18,6 @@ import (
 // ErrNoText is returned when no input holds a line of text.
 var ErrNoText = ingest.ErrNoText
 
-// Input is something to read.
-type Input struct {
-	Name string
-	Open func() (io.ReadCloser, error)
-	// Once marks an input that cannot be opened again, such as a pipe.
-	Once bool
-}
-
 // Options say how to read the inputs; see their namesakes in [ingest.Options].
 type Options struct {
 	Rules                 *detectors.Rules
@@ -44,92 +36,85 @@ type Options struct {
 // Run reads the inputs and reports what they show. Among several, one that holds
 // no text is only a note: a folder of logs often has an empty one.
 func Run(ctx context.Context, inputs []Input, opts Options) (*model.Report, error) {
-	analysis := detectors.NewAnalysis(opts.Rules)
-	neighbours := &neighbours{ctx: ctx, inputs: inputs, zone: opts.Zone, maxBytes: opts.MaxBytes}
-	var (
-		lines    []int
-		gaps     []model.Span
-		notes    []string
-		textless []error
-		anyText  bool
-	)
-	// note records a log's notes, and returns its error unless that only says that it has no text.
-	note := func(name string, skipped []string, err error) error {
-		if errors.Is(err, ErrNoText) {
-			textless, skipped, err = append(textless, fmt.Errorf("%s: %w", name, err)), []string{err.Error()}, nil
-		}
-		for _, what := range skipped {
-			notes = append(notes, name+": "+what)
-		}
-		return err
-	}
-	// Loki comes first, so that a wrong address does not wait for a long file.
-	if opts.Loki != nil {
-		name := opts.Loki.History.Name()
-		summary, lost, err := opts.Loki.read(ctx, ingest.Options{Source: name, Cluster: opts.Cluster, Zone: opts.Zone, Year: opts.Year}, analysis.Input(name).NewWorker())
-		if err := note(name, summary.Notes, err); err != nil {
-			return nil, err
-		}
-		lines, gaps, anyText = append(lines, summary.Lines), lost, true
-	}
-	for _, in := range inputs {
-		in.Name = text.Mask(in.Name)
-		skipped, err := in.walk(ctx, opts.MaxBytes, func(name string, log io.Reader) error {
-			into := analysis.Input(name)
-			summary, err := ingest.Read(ctx, log, ingest.Options{
-				Source: name, Cluster: opts.Cluster, ClusterLabel: opts.ClusterLabel, Zone: opts.Zone, Year: opts.Year,
-				Neighbour: neighbours.time, Literals: opts.Rules.Literals(), MaxBytes: opts.MaxBytes,
-			}, func() ingest.Worker { return into.NewWorker() })
-			lines, anyText = append(lines, summary.Lines), anyText || err == nil
-			return note(name, summary.Notes, err)
-		})
-		if err := note(in.Name, skipped, err); err != nil {
-			return nil, fmt.Errorf("%s: %w", in.Name, err)
-		}
-	}
 	if len(inputs) == 0 && opts.Loki == nil {
 		return nil, fmt.Errorf("%w: there is no input", ErrNoText)
 	}
-	if !anyText {
-		return nil, errors.Join(textless[:min(len(textless), 5)]...)
+	r := &reader{
+		opts: opts, analysis: detectors.NewAnalysis(opts.Rules),
+		neighbours: &neighbours{ctx: ctx, inputs: inputs, zone: opts.Zone, maxBytes: opts.MaxBytes},
 	}
-	report := analysis.Report(detectors.ReportOptions{Now: opts.Now, Zone: opts.Zone})
-	for i := range report.Sources {
-		report.Sources[i].Lines = lines[i]
-	}
-	report.Sources[0].Gaps = append(report.Sources[0].Gaps, gaps...)
-	report.Notes = slices.Insert(report.Notes, 0, append(windowNotes(report, opts.Window), notes...)...)
-	return Narrow(report, opts.Window), nil
-}
-
-func windowNotes(r *model.Report, window model.Span) []string {
-	var when string
-	if !window.From.IsZero() {
-		when += " from " + window.From.String()
-	}
-	if !window.To.IsZero() {
-		when += " up to " + window.To.String()
-	}
-	switch covers := func(s model.Source) bool { return window.Overlaps(model.Span{From: s.From, To: s.To}) }; {
-	case when == "":
-		return nil
-	case !slices.ContainsFunc(r.Sources, covers):
-		return []string{"No input covers the window" + when + ". Check --from, --to and --timezone."}
-	}
-	return []string{"This report is about the window" + when + ". Findings that overlap it, and their causes, are shown whole."}
-}
-
-// walk visits the input, or each of its files if it is an archive; see [ingest.Walk].
-func (in Input) walk(ctx context.Context, maxBytes int64, visit func(name string, log io.Reader) error) ([]string, error) {
-	r, err := in.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return ingest.Walk(ctx, r, maxBytes, func(member string, log io.Reader) error {
-		if member == "" {
-			return visit(in.Name, log)
+	// Loki comes first, so that a wrong address does not wait for a long file.
+	if opts.Loki != nil {
+		if err := r.readLoki(ctx); err != nil {
+			return nil, err
 		}
-		return visit(in.Name+"/"+text.Mask(member), log)
-	})
+	}
+	for _, in := range inputs {
+		if err := r.readInput(ctx, in); err != nil {
+			return nil, err
+		}
+	}
+	if !r.anyText {
+		return nil, errors.Join(r.textless[:min(len(r.textless), maxTextless)]...)
+	}
+	return Narrow(r.report(), opts.Window), nil
+}
+
+// maxTextless is how many inputs the error names when none has text.
+const maxTextless = 5
+
+// reader feeds logs to an analysis, and keeps what the detectors do not know of them.
+type reader struct {
+	opts       Options
+	analysis   *detectors.Analysis
+	neighbours *neighbours
+
+	// lines has a count for each log, in the order of the report's sources.
+	lines    []int
+	lokiGaps []model.Span
+	notes    []string
+	textless []error
+	anyText  bool
+}
+
+func (r *reader) readInput(ctx context.Context, in Input) error {
+	in.Name = text.Mask(in.Name)
+	notes, err := in.walk(ctx, r.opts.MaxBytes, func(name string, log io.Reader) error { return r.readLog(ctx, name, log) })
+	if err := r.note(in.Name, notes, err); err != nil {
+		return fmt.Errorf("%s: %w", in.Name, err)
+	}
+	return nil
+}
+
+func (r *reader) readLog(ctx context.Context, name string, log io.Reader) error {
+	into := r.analysis.Input(name)
+	summary, err := ingest.Read(ctx, log, ingest.Options{
+		Source: name, Cluster: r.opts.Cluster, ClusterLabel: r.opts.ClusterLabel, Zone: r.opts.Zone, Year: r.opts.Year,
+		Neighbour: r.neighbours.time, Literals: r.opts.Rules.Literals(), MaxBytes: r.opts.MaxBytes,
+	}, func() ingest.Worker { return into.NewWorker() })
+	r.lines = append(r.lines, summary.Lines)
+	r.anyText = r.anyText || err == nil
+	return r.note(name, summary.Notes, err)
+}
+
+// note records a log's notes, and returns its error unless that only says that it has no text.
+func (r *reader) note(name string, notes []string, err error) error {
+	if errors.Is(err, ErrNoText) {
+		r.textless = append(r.textless, fmt.Errorf("%s: %w", name, err))
+		notes, err = []string{err.Error()}, nil
+	}
+	for _, note := range notes {
+		r.notes = append(r.notes, name+": "+note)
+	}
+	return err
+}
+
+func (r *reader) report() *model.Report {
+	report := r.analysis.Report(detectors.ReportOptions{Now: r.opts.Now, Zone: r.opts.Zone})
+	for i := range report.Sources {
+		report.Sources[i].Lines = r.lines[i]
+	}
+	report.Sources[0].Gaps = append(report.Sources[0].Gaps, r.lokiGaps...)
+	report.Notes = slices.Insert(report.Notes, 0, append(windowNotes(report, r.opts.Window), r.notes...)...)
+	return report
 }

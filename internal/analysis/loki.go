@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"tokenwatch/ingest"
-	"tokenwatch/model"
 )
 
 // Margin is how much of Loki's history is worth reading on each side of a
@@ -20,9 +19,15 @@ type Loki struct {
 	Reached func(time.Time)
 }
 
-func (l *Loki) read(ctx context.Context, opts ingest.Options, worker ingest.Worker) (ingest.Summary, []model.Span, error) {
+func (r *reader) readLoki(ctx context.Context) error {
+	l := r.opts.Loki
 	if l.Reached != nil {
 		l.Reached(l.From)
 	}
-	return l.History.Read(ctx, ingest.LokiSpan{From: l.From, To: l.To, Reached: l.Reached}, opts, worker)
+	name := l.History.Name()
+	opts := ingest.Options{Source: name, Cluster: r.opts.Cluster, Zone: r.opts.Zone, Year: r.opts.Year}
+	summary, gaps, err := l.History.Read(ctx, ingest.LokiSpan{From: l.From, To: l.To, Reached: l.Reached}, opts, r.analysis.Input(name).NewWorker())
+	r.lines = append(r.lines, summary.Lines)
+	r.lokiGaps, r.anyText = gaps, true
+	return r.note(name, summary.Notes, err)
 }

@@ -137,7 +137,8 @@ func rewind(o *model.Object, findings []*model.Finding, lapses []model.Span, at 
 		if !holds(f.Span()) || o.State == model.StatePaused {
 			continue
 		}
-		if o.ExpiresAt = f.ExpiresAt; f.Kind == model.KindErrorLoop {
+		o.ExpiresAt = f.ExpiresAt
+		if f.Kind == model.KindErrorLoop {
 			o.State = model.StateFailing
 		} else if o.State != model.StateFailing {
 			o.State = model.StateStalled
@@ -157,4 +158,22 @@ func clip(s, bounds model.Span) model.Span {
 		s.To = bounds.To
 	}
 	return s
+}
+
+func windowNotes(r *model.Report, window model.Span) []string {
+	var when string
+	if !window.From.IsZero() {
+		when += " from " + window.From.String()
+	}
+	if !window.To.IsZero() {
+		when += " up to " + window.To.String()
+	}
+	covers := func(s model.Source) bool { return window.Overlaps(model.Span{From: s.From, To: s.To}) }
+	switch {
+	case when == "":
+		return nil
+	case !slices.ContainsFunc(r.Sources, covers):
+		return []string{"No input covers the window" + when + ". Check --from, --to and --timezone."}
+	}
+	return []string{"This report is about the window" + when + ". Findings that overlap it, and their causes, are shown whole."}
 }

@@ -115,7 +115,8 @@ func (c *checker) read(ctx context.Context) error {
 		l, err := c.client.List(ctx, namespace)
 		if ctx.Err() != nil {
 			return errors.New("interrupted")
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		all.Tokens, all.Unreadable = append(all.Tokens, l.Tokens...), append(all.Unreadable, l.Unreadable...)
@@ -129,7 +130,8 @@ func (c *checker) read(ctx context.Context) error {
 	c.known = make(map[model.Subject]model.Token, len(all.Tokens))
 	for _, token := range all.Tokens {
 		subject := token.Subject(c.Repair.Cluster)
-		if c.known[subject] = token.Token; token.Token != was[subject] {
+		c.known[subject] = token.Token
+		if token.Token != was[subject] {
 			events = append(events, c.event(model.EventObserved, subject, &token.Token))
 		}
 		delete(was, subject)
@@ -145,10 +147,12 @@ func (c *checker) findConsumers(ctx context.Context) {
 	if !c.Consumers {
 		return
 	}
-	var client *kube.PodClient
-	if client, c.unscanned = kube.NewPodClient(c.Repair.Config); c.unscanned == nil {
-		c.stale, c.unscanned = consumers.Find(ctx, consumers.Options{Client: client, Cluster: c.Repair.Cluster, Namespaces: c.Repair.Namespaces})
+	client, err := kube.NewPodClient(c.Repair.Config)
+	if err != nil {
+		c.unscanned = err
+		return
 	}
+	c.stale, c.unscanned = consumers.Find(ctx, consumers.Options{Client: client, Cluster: c.Repair.Cluster, Namespaces: c.Repair.Namespaces})
 }
 
 func (c *checker) event(kind model.EventKind, subject model.Subject, token *model.Token) model.Event {
@@ -160,7 +164,8 @@ func (c *checker) evaluate() *model.Report {
 	ev := c.tracker.Evaluate(detectors.View{Now: c.listed, Cluster: c.Repair.Cluster, Watched: c.listed})
 	c.tracker.Add(ev.Sighted, c.listed)
 	r := model.NewReport()
-	r.Objects, r.Findings = append(r.Objects, ev.Objects...), append(r.Findings, detectors.Correlate(append(ev.Findings, c.stale...))...)
+	r.Objects = append(r.Objects, ev.Objects...)
+	r.Findings = append(r.Findings, detectors.Correlate(append(ev.Findings, c.stale...))...)
 	r.Sources = append(r.Sources, model.Source{
 		Name: source, Lines: len(c.listing.Tokens) + len(c.listing.Unreadable), From: model.At(c.first), To: model.At(c.listed), Gaps: []model.Span{},
 	})

@@ -21,40 +21,6 @@ const (
 	dryRunWait = 10 * time.Second
 )
 
-// journal keeps a run's actions in memory.
-type journal struct {
-	mu      sync.Mutex
-	actions []model.Action
-	events  []model.Event
-	changed chan struct{}
-}
-
-func (j *journal) record(_ context.Context, action model.Action, events ...model.Event) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.actions = append(slices.DeleteFunc(j.actions, func(a model.Action) bool { return a.ID == action.ID }), action)
-	j.events = append(j.events, events...)
-	select {
-	case j.changed <- struct{}{}:
-	default:
-	}
-	return nil
-}
-
-func (j *journal) all() []model.Action {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Clone(j.actions)
-}
-
-// takeEvents returns those recorded since the last call.
-func (j *journal) takeEvents() (events []model.Event) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	events, j.events = j.events, nil
-	return events
-}
-
 // repair gives each finding that is open now one climb of the ladder, and with
 // mint each Secret one look, and returns the actions.
 // Later stalls are left alone, so that the run ends.
@@ -63,14 +29,9 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 		c.Repair.Allow = nil
 		c.notes = append(c.notes, "--allow was ignored: the steps beyond nudge rely on this machine's clock.")
 	}
-	report, waiting := c.evaluate(), map[string]bool{}
-	evicting := slices.Contains(c.Repair.Allow, model.StepRestartConsumer)
-	for _, f := range report.Findings {
-		if f.Ongoing && (f.Kind == model.KindStalledRefresh || f.Kind == model.KindStaleConsumer && evicting) {
-			waiting[f.ID] = true
-		}
-	}
-	minting := slices.Contains(c.Repair.Allow, model.StepMint) && len(c.listing.Tokens) > 0
+	report := c.evaluate()
+	waiting := c.repairable(report)
+	minting := c.allows(model.StepMint) && len(c.listing.Tokens) > 0
 	if len(waiting) == 0 && !minting || c.Repair.Mode == remediate.Off {
 		return nil, nil
 	}
@@ -80,42 +41,14 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	writing, patience := c.Repair.Mode == remediate.On, dryRunWait
-	if writing {
-		if patience = c.Wait; c.Progress != nil && len(waiting) > 0 {
-			c.Progress("Starting " + text.Count(len(waiting), "repair") + ", and waiting for up to " + text.Duration(patience) + ".")
-		}
-	}
-	running, stop := context.WithTimeout(ctx, patience)
-	var worker sync.WaitGroup
-	worker.Go(func() { repairer.Run(running) })
-	ticker := time.NewTicker(reread)
-	defer ticker.Stop()
-	for (len(waiting) > 0 || !repairer.Swept()) && running.Err() == nil {
-		report.Actions = j.all() // a later step looks for the failure of an earlier one
-		repairer.Consider(only(report, waiting))
-		select {
-		case <-running.Done():
-		case <-j.changed:
-		case <-ticker.C:
-			// A failure here matters only if the last reading fails too.
-			if writing && c.catchUp(running, j) == nil {
-				report = c.evaluate()
-			}
-		}
-		c.strike(waiting, report, j.all())
-	}
-	c.notes = append(c.notes, repairer.Notes()...)
-	stop()
-	worker.Wait()
-
+	c.supervise(ctx, repairer, j, report, waiting)
 	if !repairer.Swept() {
 		c.notes = append(c.notes, "The wait ended before every Token's Secret was read, so a damaged one may be unseen.")
 	}
 	if len(waiting) > 0 {
 		c.notes = append(c.notes, "The wait ended with "+text.Count(len(waiting), "repair")+" unsettled. Check again, or raise --wait.")
 	}
-	if writing {
+	if c.Repair.Mode == remediate.On {
 		wait.For(ctx, reread) // a woken operator may take two reconciles to bring the status up to date
 		if err := c.catchUp(ctx, j); err != nil {
 			c.notes = append(c.notes, "The states may be from before the repairs, as reading them again failed: "+err.Error()+".")
@@ -128,6 +61,53 @@ func (c *checker) repair(ctx context.Context) ([]model.Action, error) {
 	return actions, nil
 }
 
+func (c *checker) allows(step model.Step) bool { return slices.Contains(c.Repair.Allow, step) }
+
+// repairable returns the ids of the open findings that an allowed step is for.
+func (c *checker) repairable(report *model.Report) map[string]bool {
+	ids, evicting := map[string]bool{}, c.allows(model.StepRestartConsumer)
+	for _, f := range report.Findings {
+		if f.Ongoing && (f.Kind == model.KindStalledRefresh || f.Kind == model.KindStaleConsumer && evicting) {
+			ids[f.ID] = true
+		}
+	}
+	return ids
+}
+
+// supervise runs the repairer until it has nothing more to do, or the wait is over.
+// It leaves in waiting the findings that are unsettled.
+func (c *checker) supervise(ctx context.Context, repairer *remediate.Repairer, j *journal, report *model.Report, waiting map[string]bool) {
+	writing, patience := c.Repair.Mode == remediate.On, dryRunWait
+	if writing {
+		patience = c.Wait
+	}
+	if writing && len(waiting) > 0 && c.Progress != nil {
+		c.Progress("Starting " + text.Count(len(waiting), "repair") + ", and waiting for up to " + text.Duration(patience) + ".")
+	}
+	ctx, stop := context.WithTimeout(ctx, patience)
+	var worker sync.WaitGroup
+	worker.Go(func() { repairer.Run(ctx) })
+	ticker := time.NewTicker(reread)
+	defer ticker.Stop()
+	for (len(waiting) > 0 || !repairer.Swept()) && ctx.Err() == nil {
+		report.Actions = j.all() // a later step looks for the failure of an earlier one
+		repairer.Consider(only(report, waiting))
+		select {
+		case <-ctx.Done():
+		case <-j.changed:
+		case <-ticker.C:
+			// A failure here matters only if the last reading fails too.
+			if writing && c.catchUp(ctx, j) == nil {
+				report = c.evaluate()
+			}
+		}
+		c.strike(waiting, report, j.all())
+	}
+	c.notes = append(c.notes, repairer.Notes()...)
+	stop()
+	worker.Wait()
+}
+
 // catchUp tells the tracker what was done, and then what the cluster shows.
 func (c *checker) catchUp(ctx context.Context, j *journal) error {
 	events := j.takeEvents()
@@ -135,7 +115,7 @@ func (c *checker) catchUp(ctx context.Context, j *journal) error {
 		events[i].Time = events[i].Time.Add(c.clock.skew())
 	}
 	c.tracker.Add(events, c.clock.now())
-	if slices.Contains(c.Repair.Allow, model.StepRestartConsumer) {
+	if c.allows(model.StepRestartConsumer) {
 		c.findConsumers(ctx)
 	}
 	return c.read(ctx)
@@ -151,16 +131,13 @@ func (c *checker) strike(waiting map[string]bool, report *model.Report, actions 
 		switch {
 		case a.Outcome == model.OutcomePending:
 			pending[a.Finding] = true
-		case a.Outcome == model.OutcomeFailed && a.Step == model.StepNudge && slices.ContainsFunc(c.Repair.Allow, followsNudge):
+		case a.Outcome == model.OutcomeFailed && a.Step == model.StepNudge && (c.allows(model.StepMint) || c.allows(model.StepRestartOperator)):
+			// the next step is still to come
 		default:
 			open[a.Finding] = false
 		}
 	}
 	maps.DeleteFunc(waiting, func(id string, _ bool) bool { return !open[id] && !pending[id] })
-}
-
-func followsNudge(step model.Step) bool {
-	return step == model.StepMint || step == model.StepRestartOperator
 }
 
 // only returns r without those findings about Tokens that are not waiting.

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,7 +9,33 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"tokenwatch/ingest"
+	"tokenwatch/internal/text"
 )
+
+// Input is something to read.
+type Input struct {
+	Name string
+	Open func() (io.ReadCloser, error)
+	// Once marks an input that cannot be opened again, such as a pipe.
+	Once bool
+}
+
+// walk visits the input, or each of its files if it is an archive; see [ingest.Walk].
+func (in Input) walk(ctx context.Context, maxBytes int64, visit func(name string, log io.Reader) error) ([]string, error) {
+	r, err := in.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return ingest.Walk(ctx, r, maxBytes, func(member string, log io.Reader) error {
+		if member == "" {
+			return visit(in.Name, log)
+		}
+		return visit(in.Name+"/"+text.Mask(member), log)
+	})
+}
 
 // Paths returns the inputs that paths name: files, the files in folders, and
 // stdin for "-". In a folder, hidden files and anything but regular files are
@@ -73,8 +100,7 @@ func folder(root string) (inputs []Input, err error) {
 
 // cause drops the operation and the path, which the caller words itself.
 func cause(err error) error {
-	var pathErr *fs.PathError
-	if errors.As(err, &pathErr) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}
 	return err
