@@ -61,7 +61,8 @@ func (b *bench) run(names []string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", l.name, err)
 		}
-		if rows = append(rows, r); !keep {
+		rows = append(rows, r)
+		if !keep {
 			os.Remove(b.path(l))
 		}
 	}

@@ -47,7 +47,8 @@ func (b *bench) path(w workload) string { return filepath.Join(b.dir, w.name+".l
 func (b *bench) measure(ctx context.Context, w workload) (r row, err error) {
 	r.workload = w
 	if w.piped {
-		return r, b.pipe(ctx, &r)
+		err = b.pipe(ctx, &r)
+		return r, err
 	}
 	path := b.path(w)
 	if r.log, err = w.write(path); err != nil {

@@ -38,7 +38,8 @@ func replay(ctx context.Context, out io.Writer, path string) error {
 	// Reading the clock, rather than sleeping until a refresh, survives a laptop's suspension.
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for armed := armedRefreshes(log); ; {
+	armed := armedRefreshes(log)
+	for {
 		select {
 		case <-ctx.Done():
 			return nil

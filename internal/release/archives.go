@@ -69,7 +69,8 @@ func readTarGzip(path string) (entries []archive.Entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for files := tar.NewReader(plain); ; {
+	files := tar.NewReader(plain)
+	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			return entries, nil

@@ -83,7 +83,8 @@ func untar(r io.Reader, dir string) error {
 		return err
 	}
 	defer root.Close()
-	for entries := tar.NewReader(r); ; {
+	entries := tar.NewReader(r)
+	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
