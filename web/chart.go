@@ -68,7 +68,7 @@ func phaseBars(s *view.Story, window model.Span) []bar {
 	heights := [...]float64{view.Unseen: 5, view.Valid: 24, view.AtRisk: 56, view.Expired: 88}
 	for _, seg := range segments {
 		c.draw(seg.Phase.String(), heights[seg.Phase], seg.From, seg.To, func() string {
-			return seg.Phase.String() + " for " + text.Duration(seg.To.Sub(seg.From)) + ": " + view.Between(model.At(seg.From), model.At(seg.To))
+			return seg.Phase.String() + " for " + text.Duration(seg.To.Sub(seg.From)) + ": " + view.Between(model.At(seg.From), model.At(seg.To)) + " UTC"
 		})
 	}
 	return c.bars

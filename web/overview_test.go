@@ -170,3 +170,14 @@ func BenchmarkOverviewOf10000Tokens(b *testing.B) {
 		})
 	}
 }
+
+func TestEveryTimeOfTheOverviewFollowsTheZoneOrNamesIt(t *testing.T) {
+	r := viewtest.Incident()
+	down := model.Finding{Kind: model.KindOperatorDown, Severity: model.SeverityWarning, Ongoing: true, Summary: "It died at 2026-12-01 08:00:00 UTC."}
+	want(t, newSite(t, viewtest.Report(nil, down), nil).get("/"), http.StatusOK, `<h1>It died at <time datetime="2026-12-01T08:00:00Z">`)
+	labelled := regexp.MustCompile(`<time [^>]*>[^<]*</time>|<title>[^<]* UTC</title>`)
+	rest := labelled.ReplaceAllString(newSite(t, r, nil).get("/").Body.String(), "")
+	if bare := regexp.MustCompile(`.{0,60}\d{4}-\d\d-\d\d \d\d:\d\d`).FindString(rest); bare != "" {
+		t.Errorf("this stays in UTC without saying so: %s", bare)
+	}
+}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"tokenwatch/e2e/internal/rig"
@@ -127,8 +126,7 @@ func TestTheHTMLReportNeedsNothingButItself(t *testing.T) {
 	p.zooms()
 	p.audit("the file")
 
-	_, err := chromedp.Call(p.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Tokyo"})
-	must(t, "moving to Tokyo", err)
+	p.moveTo("Asia/Tokyo")
 	p.sees("2026-12-03 06:43:12")
 	p.press("^time: utc")
 	p.sees("2026-12-03 15:43:12")

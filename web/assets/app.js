@@ -2,8 +2,8 @@
 // countdowns, the copy buttons and live updates. It runs before the first paint,
 // so that a chosen theme does not flash.
 //
-// Other scripts may read <html data-zone="utc|local">, listen on the document for
-// "tokenwatch:update", and mark an element data-keep to have updates leave it alone.
+// Other scripts may read <html data-zone="utc|local">, and listen on the document
+// for "tokenwatch:update".
 "use strict";
 
 (() => {
@@ -31,6 +31,7 @@
     } catch {
       // Without storage the choice lasts for this page.
     }
+    if (name === "zone") document.querySelector("#custom-range form")?.reset(); // what was typed meant the other zone
     updated();
   }
 
@@ -47,6 +48,7 @@
 
   const months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
   const inUTC = new WeakMap(); // what the server wrote in each <time>
+  const local = () => root.dataset.zone === "local";
 
   // localText writes a moment in the browser's zone, in the shape of the server's text.
   function localText(moment, shape) {
@@ -64,9 +66,26 @@
       const moment = new Date(time.dateTime);
       if (isNaN(moment)) continue;
       if (!inUTC.has(time)) inUTC.set(time, time.textContent);
-      setText(time, root.dataset.zone === "local" ? localText(moment, inUTC.get(time)) : inUTC.get(time));
+      setText(time, local() ? localText(moment, inUTC.get(time)) : inUTC.get(time));
     }
+    // Only a field's default changes, so that a live update keeps what was typed.
+    for (const field of all("input[data-utc]", within)) {
+      const { utc } = field.dataset;
+      const shown = utc && local() ? localText(new Date(`${utc}Z`), "").replace(" ", "T") : utc;
+      if (field.defaultValue !== shown) field.defaultValue = shown;
+    }
+    for (const name of all("[data-zone-name]", within)) setText(name, local() ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC");
   }
+
+  // The server reads a form's times as UTC. One that was left alone is not
+  // converted back, as an hour comes twice when summer time ends.
+  document.addEventListener("formdata", ({ target, formData }) => {
+    for (const field of all("input[data-utc]", target)) {
+      if (!local() || !field.value) continue;
+      const unchanged = Date.parse(field.value) === Date.parse(field.defaultValue);
+      formData.set(field.name, unchanged ? field.dataset.utc : new Date(field.value).toISOString().slice(0, 19));
+    }
+  });
 
   // duration agrees with the server's text.Duration.
   function duration(seconds) {
@@ -93,7 +112,6 @@
 
   function updated() {
     for (const name in settings) setText(document.getElementById(name), settings[name][root.dataset[name]]);
-    setText(document.getElementById("zone-name"), root.dataset.zone === "local" ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC");
     showTimes(document);
     document.dispatchEvent(new Event("tokenwatch:update"));
   }
@@ -109,7 +127,6 @@
       if (node.nodeValue !== next.nodeValue) node.nodeValue = next.nodeValue;
       return;
     }
-    if (node.hasAttribute("data-keep")) return;
     if (inUTC.has(next)) inUTC.set(node, inUTC.get(next));
     for (const name of new Set([...node.getAttributeNames(), ...next.getAttributeNames()])) {
       const value = next.getAttribute(name);
@@ -144,7 +161,7 @@
   let fresh = new Date();
 
   function setStatus(problem) {
-    const since = root.dataset.zone === "local" ? localText(fresh, "00:00:00") : `${fresh.toISOString().slice(11, 19)} UTC`;
+    const since = local() ? localText(fresh, "00:00:00") : `${fresh.toISOString().slice(11, 19)} UTC`;
     setText(document.getElementById("pulse"), problem ? `Not updated since ${since} (${problem})` : "Live");
     document.body.classList.toggle("stale", Boolean(problem));
   }
@@ -255,7 +272,8 @@
   function start() {
     for (const button of all("button#theme, button#zone")) button.hidden = false;
     updated();
-    if ((main = document.querySelector("main[data-live]"))) follow();
+    main = document.querySelector("main[data-live]");
+    if (main) follow();
   }
 
   if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", start);
