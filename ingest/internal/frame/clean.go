@@ -8,7 +8,8 @@ func clean(b []byte) []byte {
 	if hasPrefix(b, "\uFEFF") {
 		b = b[len("\uFEFF"):]
 	}
-	if b = withoutReturn(b); bytes.IndexByte(b, 0x1b) >= 0 {
+	b = withoutReturn(b)
+	if bytes.IndexByte(b, 0x1b) >= 0 {
 		b = withoutReturn(withoutColour(b))
 	}
 	// A chat or a web page keeps a run of blanks as no-break spaces.
@@ -45,7 +46,8 @@ func withoutColour(b []byte) []byte {
 	out := make([]byte, 0, len(b))
 	for {
 		before, after, found := bytes.Cut(b, []byte("\x1b["))
-		if out = append(out, before...); !found {
+		out = append(out, before...)
+		if !found {
 			return out
 		}
 		n := 0

@@ -7,37 +7,10 @@ import (
 	"github.com/buger/jsonparser"
 
 	"tokenwatch/ingest/internal/parse"
-	"tokenwatch/model"
 )
 
 // dockerChunk is the size at which Docker splits a long line.
 const dockerChunk = 16 << 10
-
-// unwrap passes on the contents of h if it is an envelope, and reports whether it was.
-func (l *layer) unwrap(h *held) bool {
-	switch {
-	case h.cri:
-		l.runtimeLines(h)
-		return true
-	case h.shape == pretty:
-		h.Text = withoutTripleQuotes(h.Text)
-		fallthrough
-	case h.format == model.FormatJSON:
-		return !loggersOwn(h.Text) && (len(h.prefix) > 0 && l.runOn(h) || l.objects(&h.Frame, h.Text))
-	case h.shape == fluent && l.fluent(&h.Frame):
-		return true
-	case h.format == "" && hasPrefix(h.Text, `[{"`):
-		return l.objects(&h.Frame, h.Text[1:])
-	case h.format == "" && (l.tableRow(&h.Frame) || l.quoted(&h.Frame) || l.runOn(h) || l.looseRow(&h.Frame) || h.shape == single && !h.rejoined && l.fluent(&h.Frame)):
-		return true
-	case (h.format == "" || h.format == model.FormatConsole) && stillEscaped(h.Text):
-		l.enter(h.inside(unescape(h.Text)))
-		return true
-	case h.format == "" || h.format == model.FormatLogfmt:
-		return l.keyValue(&h.Frame)
-	}
-	return false
-}
 
 // loggersOwn spares most JSON lines a search for envelope keys.
 func loggersOwn(b []byte) bool {
@@ -46,15 +19,21 @@ func loggersOwn(b []byte) bool {
 
 // envelope is what the keys of a collector's or an exporter's JSON object say.
 type envelope struct {
-	log, message, line   []byte
-	stamp, stream, reply []byte
+	// log, message and line may each carry an entry, still escaped.
+	log, message, line []byte
+	stamp, stream      []byte
+	// streams are those of a Loki reply or push.
+	streams []byte
 	// source is the document of an Elasticsearch hit, and hits are those of a reply.
-	source, hits       []byte
-	collected, leveled bool
-	msg, output        bool
-	apiVersion, kind   bool
-	partial, stderr    bool
-	size               int
+	source, hits []byte
+	// collected means that it has a collector's keys, and output that it names stdout or stderr.
+	collected, output bool
+	// leveled means that it has a level or a msg, as a logger's own record does.
+	leveled, hasMsg        bool
+	hasAPIVersion, hasKind bool
+	partial, stderr        bool
+	// size is where its last readable value ends.
+	size int
 }
 
 func readEnvelope(b []byte) (e envelope) {
@@ -86,30 +65,31 @@ func readEnvelope(b []byte) (e envelope) {
 		case "level", "severity":
 			e.leveled = true
 		case "msg":
-			e.leveled, e.msg = true, true
+			e.leveled, e.hasMsg = true, true
 		case "stream":
 			e.stderr = string(value) == "stderr"
 			e.output = e.stderr || string(value) == "stdout"
 		case "_p", "logtag", "_partial":
 			e.partial = string(value) == "P" || string(value) == "true"
 		case "data":
-			e.reply, _, _, _ = jsonparser.Get(value, "result")
+			e.streams, _, _, _ = jsonparser.Get(value, "result")
 		case "streams":
-			e.reply = value
+			e.streams = value
 		case "_source":
 			e.source = value
 		case "hits":
 			e.hits = value
 		case "apiVersion":
-			e.apiVersion = true
+			e.hasAPIVersion = true
 		case "kind":
-			e.kind = true
+			e.hasKind = true
 		}
 		return nil
 	})
 	return e
 }
 
+// podOf returns pod/container from a collector's metadata.
 func podOf(kubernetes []byte) []byte {
 	pod, _, _, _ := jsonparser.Get(kubernetes, "pod_name")
 	container, _, _, _ := jsonparser.Get(kubernetes, "container_name")
@@ -124,10 +104,10 @@ func podOf(kubernetes []byte) []byte {
 func (e *envelope) payload() []byte {
 	switch {
 	// Beside a message, "log" may be just a field of a logger's own record.
-	case e.log != nil && (!e.msg || e.collected || e.output || holdsEntry(e.log)):
+	case e.log != nil && (!e.hasMsg || e.collected || e.output || holdsEntry(e.log)):
 		return e.log
 	// A collector may add a level of its own.
-	case e.leveled && (e.msg || !e.collected || !holdsEntry(e.message)):
+	case e.leveled && (e.hasMsg || !e.collected || !holdsEntry(e.message)):
 		return nil
 	case e.line != nil && e.stamp != nil:
 		return e.line
@@ -137,6 +117,7 @@ func (e *envelope) payload() []byte {
 	return nil
 }
 
+// holdsEntry reports whether the contents of a JSON string begin as an entry does.
 func holdsEntry(escaped []byte) bool {
 	if hasPrefix(escaped, `{\"`) || hasPrefix(escaped, `\u001b[`) {
 		return true
@@ -150,7 +131,7 @@ func holdsEntry(escaped []byte) bool {
 
 // objects unwraps a run of JSON objects, if the first is an envelope.
 func (l *layer) objects(f *Frame, b []byte) bool {
-	for first := true; len(b) > 0; first = false {
+	for len(b) > 0 {
 		e := readEnvelope(b)
 		size := min(len(b), e.size+bytes.IndexByte(b[e.size:], '}')+1)
 		switch payload := e.payload(); {
@@ -160,11 +141,11 @@ func (l *layer) objects(f *Frame, b []byte) bool {
 			l.enter(f.inside(e.source))
 		case !e.leveled && bytes.Contains(e.hits, []byte(`"_source"`)):
 			l.searchHits(f, e.hits)
-		case hasPrefix(e.reply, "["):
-			l.lokiStreams(f, e.reply)
-		case e.apiVersion && e.kind && e.stamp == nil:
+		case hasPrefix(e.streams, "["):
+			l.lokiStreams(f, e.streams)
+		case e.hasAPIVersion && e.hasKind && e.stamp == nil:
 			l.object(f, b[:size])
-		case first && len(b) == len(f.Text):
+		case len(b) == len(f.Text): // nothing has been taken off
 			return false
 		default:
 			inner := f.inside(b)
@@ -180,11 +161,13 @@ func (l *layer) objects(f *Frame, b []byte) bool {
 	return true
 }
 
+// carried passes on an envelope's text, which may be only a part of a line.
 func (l *layer) carried(f *Frame, e *envelope, text []byte) {
 	ends := bytes.HasSuffix(text, []byte("\n"))
 	l.dockerEnding = l.dockerEnding || ends
-	partial := e.partial || e.log != nil && !ends && (l.dockerEnding || len(text) == dockerChunk)
-	l.piece(Frame{Text: text, Stamp: either(e.stamp, f.Stamp), Stream: either(e.stream, f.Stream), Line: f.Line}, partial, e.stderr)
+	splitByDocker := e.log != nil && !ends && (l.dockerEnding || len(text) == dockerChunk)
+	inner := Frame{Text: text, Stamp: either(e.stamp, f.Stamp), Stream: either(e.stream, f.Stream), Line: f.Line}
+	l.piece(inner, e.partial || splitByDocker, e.stderr)
 }
 
 // lokiStreams unwraps a saved query reply or push body.
@@ -213,38 +196,4 @@ func eachElement(array []byte, visit func([]byte)) {
 	if hasPrefix(array, "[") {
 		_, _ = jsonparser.ArrayEach(array, func(value []byte, _ jsonparser.ValueType, _ int, _ error) { visit(value) })
 	}
-}
-
-// keyValue unwraps Fluent Bit's line format of that name.
-func (l *layer) keyValue(f *Frame) bool {
-	if !bytes.Contains(f.Text, []byte(`log="`)) || !bytes.Contains(f.Text, []byte("stream=")) {
-		return false
-	}
-	var p parse.Parser
-	rec := p.Pairs(f.Text)
-	// Of records that are run together, each has its time on the same side of its text.
-	var texts, times [][]byte
-	for _, field := range rec.Fields {
-		switch string(field.Key) {
-		case "log":
-			texts = append(texts, field.Value)
-		case "time":
-			times = append(times, field.Value)
-		}
-	}
-	for i, text := range texts {
-		inner := f.inside(text)
-		if len(times) == len(texts) {
-			inner.Stamp = times[i]
-		}
-		l.enter(inner)
-	}
-	return len(texts) > 0
-}
-
-func unescape(b []byte) []byte {
-	if out, err := jsonparser.Unescape(b, nil); err == nil {
-		return out
-	}
-	return b
 }

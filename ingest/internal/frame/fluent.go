@@ -2,8 +2,9 @@ package frame
 
 import (
 	"bytes"
-	"encoding/json"
 	"regexp"
+
+	"tokenwatch/ingest/internal/parse"
 )
 
 // Fluent Bit's stdout output prints a record as
@@ -11,6 +12,7 @@ import (
 //	[0] tag: [[1738664071.500000000, {}], {"log"=>"text", "stream"=>"stderr"}]
 //
 // or, before it had metadata, as [time, {…}]. It escapes nothing, not even a line end.
+// The groups are the tag and the time.
 var fluentHead = regexp.MustCompile(`\[(?:\d+\] (\S+): \[)?\[?(\d{10}\.\d+), (?:\{[^\]]*\], )?\{"`)
 
 // maxFluentHead is more than a record takes before its first key.
@@ -37,15 +39,18 @@ func endsFluentString(b []byte) bool {
 
 // continuesFluent appends next to a record that lacks its end.
 func (h *held) continuesFluent(next *prefixed, body []byte, widest int) bool {
-	begun, full := bytes.Contains(h.Text, []byte(`"=>`)), h.fills(next, widest)
+	full := h.fills(next, widest)
+	if !bytes.Contains(h.Text, []byte(`"=>`)) { // it was wrapped before its first key
+		mayBeRest := full || !next.starts || beginsFluent(next.Text)
+		return len(h.Text) < maxFluentHead && mayBeRest && h.appendRow(next, h.tail(next))
+	}
+	ended := bytes.HasSuffix(bytes.TrimRight(h.Text, " "), []byte("}]"))
 	switch {
-	case !begun: // its tag has filled a row
-		return len(h.Text) < maxFluentHead && (full || !next.starts || beginsFluent(next.Text)) && h.appendRow(next, h.tail(next))
-	case len(h.Text) > maxLoose || bytes.HasSuffix(bytes.TrimRight(h.Text, " "), []byte("}]")) || beginsFluent(next.Text):
+	case ended || len(h.Text) > maxLoose || beginsFluent(next.Text):
 		return false
 	case endsFluentString(next.Text):
 		return h.appendLine(next, "\n", next.Text)
-	case full || h.rows.ragged || !h.rows.none():
+	case full || h.rows.showWrapping():
 		return h.appendRow(next, h.tail(next))
 	}
 	return next.format == "" && !next.cri && h.appendLine(next, "\n", body)
@@ -65,9 +70,11 @@ func (l *layer) fluent(f *Frame) bool {
 		if i+1 < len(heads) {
 			end = heads[i+1][0]
 		}
-		inner := f.inside(fluentJSON(f.Text[head[1]-len(`{"`) : end]))
-		if inner.Stamp = f.Text[head[4]:head[5]]; head[2] >= 0 {
-			inner.Stream = f.Text[head[2]:head[3]]
+		brace, tag, stamp := head[1]-len(`{"`), head[2:4], head[4:6]
+		inner := f.inside(fluentJSON(f.Text[brace:end]))
+		inner.Stamp = f.Text[stamp[0]:stamp[1]]
+		if tag[0] >= 0 {
+			inner.Stream = f.Text[tag[0]:tag[1]]
 		}
 		l.enter(inner)
 	}
@@ -87,7 +94,8 @@ func fluentJSON(b []byte) []byte {
 		if from == len(b) {
 			return out
 		}
-		out, b = append(append(out, b[from:to]...), ':'), b[to+len("=>"):]
+		out = append(append(out, b[from:to]...), ':')
+		b = b[to+len("=>"):]
 	}
 }
 
@@ -120,8 +128,29 @@ func appendFluentValue(out, b []byte) []byte {
 	return append(out, bytes.TrimRight(b[after:], " ")...)
 }
 
-// appendString appends text as a JSON string.
-func appendString(out, text []byte) []byte {
-	quoted, _ := json.Marshal(string(text)) // a string always has an encoding
-	return append(out, quoted...)
+// keyValue unwraps Fluent Bit's key_value line format.
+func (l *layer) keyValue(f *Frame) bool {
+	if !bytes.Contains(f.Text, []byte(`log="`)) || !bytes.Contains(f.Text, []byte("stream=")) {
+		return false
+	}
+	var p parse.Parser
+	rec := p.Pairs(f.Text)
+	// Of records that are run together, each has its time on the same side of its text.
+	var texts, times [][]byte
+	for _, field := range rec.Fields {
+		switch string(field.Key) {
+		case "log":
+			texts = append(texts, field.Value)
+		case "time":
+			times = append(times, field.Value)
+		}
+	}
+	for i, text := range texts {
+		inner := f.inside(text)
+		if len(times) == len(texts) {
+			inner.Stamp = times[i]
+		}
+		l.enter(inner)
+	}
+	return len(texts) > 0
 }

@@ -130,10 +130,12 @@ type layer struct {
 
 // line takes a line of which only the Frame is set.
 func (l *layer) line(next *prefixed) {
-	if next.peel(clean(next.Text)); next.format != model.FormatJSON {
+	next.peel(clean(next.Text))
+	if next.format != model.FormatJSON {
 		l.straighten(next)
 	}
-	if next.width = len(next.raw); next.width >= l.widest && l.widest <= maxWrap {
+	next.width = len(next.raw)
+	if next.width >= l.widest && l.widest <= maxWrap {
 		next.width = utf8.RuneCount(next.raw)
 	}
 	if l.held.active && l.held.continues(next, l.widest) {
@@ -176,7 +178,8 @@ func (l *layer) flush() {
 	if !h.active {
 		return
 	}
-	if h.active = false; !h.rows.none() {
+	h.active = false
+	if !h.rows.none() {
 		h.mend()
 	}
 	switch {
@@ -186,8 +189,8 @@ func (l *layer) flush() {
 		l.captionLine(&h.Frame, h.stamped)
 	case h.shape == manifest:
 		l.manifest(&h.Frame)
-	case l.depth < maxLayers && l.unwrap(h):
-	case l.depth < maxLayers && h.rejoined && h.format == "" && h.shape != row:
+	case l.depth < maxLayers && l.unwrap(h): // and has passed it on
+	case l.depth < maxLayers && h.rejoined && h.format == "" && h.shape != csvRow: // only now may its prefixes be whole
 		l.enter(h.inside(slices.Concat(h.prefix, h.Text)))
 	default:
 		if h.format != "" {
@@ -235,14 +238,3 @@ func tooDeep(b []byte) bool {
 }
 
 func isCrash(b []byte) bool { return hasPrefix(b, "panic: ") || hasPrefix(b, "fatal error: ") }
-
-func either(a, b []byte) []byte {
-	if a != nil {
-		return a
-	}
-	return b
-}
-
-func hasPrefix(b []byte, prefix string) bool {
-	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
-}

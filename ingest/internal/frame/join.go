@@ -17,7 +17,7 @@ const (
 	pretty                // JSON, one key a line
 	manifest              // a Kubernetes object in YAML
 	stack                 // it has reached a goroutine dump
-	row                   // a CSV row, whose cells may hold line ends
+	csvRow                // a row of a table, whose cells may hold line ends
 	fluent                // a record of Fluent Bit's stdout output, whose strings may too
 	caption               // nothing but prefixes, which may have filled a terminal's row
 )
@@ -33,9 +33,10 @@ type held struct {
 	shape  shape
 	format model.Format
 	prefix []byte
-	table  *table // of a row
-	// width is the length of its first line, and last that of its latest.
-	width, last                           int
+	table  *table // of a csvRow
+	// width is the length of its first line, and lastWidth that of its latest.
+	width, lastWidth int
+	// These are its first line's; see [prefixed].
 	starts, stamped, cri, partial, stderr bool
 	// rejoined means that a terminal had wrapped it, perhaps within a prefix.
 	rejoined bool
@@ -44,6 +45,7 @@ type held struct {
 	lines  int
 	rows   rows
 
+	// nest has followed its JSON as far as scanned.
 	nest    parse.Nesting
 	scanned int
 }
@@ -52,7 +54,7 @@ func (h *held) begin(first *prefixed, table *table) {
 	// Field by field, since copying what was just written as a whole stalls the processor.
 	h.Text, h.Stamp, h.Stream, h.Line = first.Text, first.Stamp, first.Stream, first.Line
 	h.active, h.owned, h.shape, h.format = true, false, single, first.format
-	h.prefix, h.width, h.last = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
+	h.prefix, h.width, h.lastWidth = first.raw[:len(first.raw)-len(first.Text)], first.width, first.width
 	h.starts, h.cri, h.partial, h.stderr = first.starts, first.cri, first.partial, first.stderr
 	h.nest, h.scanned, h.rejoined, h.curled, h.lines = parse.Nesting{}, 0, false, first.curled, 1
 	h.rows.from = 0
@@ -73,7 +75,7 @@ func (h *held) begin(first *prefixed, table *table) {
 	case beginsFluent(text):
 		h.shape = fluent
 	case table.known():
-		h.shape, h.table = row, table
+		h.shape, h.table = csvRow, table
 	case hasPrefix(text, `"`) || hasPrefix(text, `[{"`):
 		h.starts = true
 	}
@@ -81,7 +83,10 @@ func (h *held) begin(first *prefixed, table *table) {
 
 // continues appends next to the entry, if it belongs to it.
 func (h *held) continues(next *prefixed, widest int) bool {
-	return len(h.Text)+len(next.raw) <= MaxSize && (h.takes(next, widest) || h.wrappedAtWord(next) && h.appendRow(next, h.tail(next)))
+	if len(h.Text)+len(next.raw) > MaxSize {
+		return false
+	}
+	return h.takes(next, widest) || h.wrappedAtWord(next) && h.appendRow(next, h.tail(next))
 }
 
 // takes appends next if the entry's shape or a terminal's wrapping accounts for it.
@@ -92,9 +97,10 @@ func (h *held) takes(next *prefixed, widest int) bool {
 	if h.shape == single && next.starts && !h.wrappedAtHead(next, widest) {
 		return false
 	}
-	if h.Stream != nil && next.Stream != nil && !bytes.Equal(h.Stream, next.Stream) && !h.wrappedAtHead(next, widest) &&
-		(!h.fills(next, widest) || h.repeatsStart(next) || h.namesAnother(next)) {
-		return false // another writer's line
+	// After a full row, what looks like another writer's name may be the row's rest.
+	otherWriter := h.Stream != nil && next.Stream != nil && !bytes.Equal(h.Stream, next.Stream)
+	if otherWriter && !h.wrappedAtHead(next, widest) && (!h.fills(next, widest) || h.opensAlike(next)) {
+		return false
 	}
 	body := next.body
 	if rest, same := bytes.CutPrefix(next.raw, h.prefix); same {
@@ -107,16 +113,8 @@ func (h *held) takes(next *prefixed, widest int) bool {
 		return h.continuesFluent(next, body, widest)
 	case manifest:
 		return continuesManifest(h.Text, body) && h.append("\n", body)
-	case row:
-		if len(h.Text) > maxLoose {
-			return false
-		}
-		wrapped := h.wrappedRow(next, widest)
-		if h.last = next.width; wrapped {
-			h.rejoined = true
-			return h.append("", h.tail(next))
-		}
-		return bytes.Count(h.Text, []byte(`"`))%2 == 1 && h.append("\n", body)
+	case csvRow:
+		return h.continuesCSV(next, body, widest)
 	case stack:
 		return !next.starts && len(next.Text) > 0 && len(h.Text) < maxLoose && h.append("\n", body)
 	}
@@ -127,7 +125,9 @@ func (h *held) takes(next *prefixed, widest int) bool {
 func (h *held) continuesCaption(next *prefixed) bool {
 	row := h.tail(next)
 	endsTime := len(row) > 0 && strings.IndexByte("0123456789.:+-Z", row[0]) >= 0 && stampPrefix(row) == 0
-	if next.width > h.width || next.width < h.width && !endsTime || h.repeatsStart(next) || next.format != "" && len(row) == len(next.Text) {
+	fits := next.width == h.width || next.width < h.width && endsTime
+	hasHead := next.format != "" && len(row) == len(next.Text)
+	if !fits || hasHead || h.repeatsStart(next) {
 		return false
 	}
 	h.shape, h.rejoined = single, true
@@ -136,20 +136,24 @@ func (h *held) continuesCaption(next *prefixed) bool {
 
 func (h *held) continuesPretty(next *prefixed, body []byte) bool {
 	// No string holds a line end, so one that is open was wrapped.
-	if h.open() && h.nest.Quoted() && next.format != model.FormatJSON && !looksLikePrompt(next.Text) &&
-		(!next.starts || h.resumesString(next) || h.last >= minWrap && next.width == h.last) {
-		return h.appendRow(next, h.tail(next))
+	if h.openInString() && next.format != model.FormatJSON && !looksLikePrompt(next.Text) {
+		asWide := h.lastWidth >= minWrap && next.width == h.lastWidth
+		if !next.starts || asWide || h.resumesString(next) {
+			return h.appendRow(next, h.tail(next))
+		}
 	}
 	// Only a record of another kind, at the margin, shows that the end is missing.
-	if next.format != "" && (len(body) == 0 || !isBlank(body[0])) {
+	if next.format != "" && !indented(body) {
 		return false
 	}
 	return h.appendLine(next, "", trimLeft(body))
 }
 
+// continuesLoosely serves an entry whose shape does not show where it ends.
 func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 	wrapped := h.starts && h.fills(next, widest)
-	if len(h.Text) > maxLoose && (!wrapped || !h.holdsJSON()) || startsManifest(next.Text) || string(next.Text) == "{" {
+	tooLong := len(h.Text) > maxLoose && (!wrapped || !h.holdsJSON())
+	if tooLong || startsManifest(next.Text) || string(next.Text) == "{" {
 		return false
 	}
 	if wrapped || h.holdsJSON() && h.rows.pasted {
@@ -162,17 +166,27 @@ func (h *held) continuesLoosely(next *prefixed, body []byte, widest int) bool {
 	case hasPrefix(body, "goroutine ") && (h.starts || isCrash(h.Text)):
 		h.shape = stack
 		return h.appendLine(next, "\n", body)
-	case isCrash(h.Text) && (len(body) == 0 || isBlank(body[0]) || hasPrefix(body, "[signal ")):
+	case isCrash(h.Text) && (len(body) == 0 || indented(body) || hasPrefix(body, "[signal ")):
 		return h.appendLine(next, "\n", body)
 	case h.format == model.FormatKlog && hasPrefix(body, "Trace["):
 		return h.appendLine(next, "\n", body)
-	case wrapped && !standsAlone(body) && (h.rejoined || !siblings(h.Text, body)) && (!indentedDetail(body) || h.headless() || inString(h.Text)):
+	case wrapped && h.couldEndIn(body):
 		h.rejoined = true
 		return h.appendRow(next, body)
-	case (h.format == model.FormatConsole || h.format == model.FormatKlog) && len(body) > 0 && isBlank(body[0]):
+	case (h.format == model.FormatConsole || h.format == model.FormatKlog) && indented(body):
 		return h.appendLine(next, "\n", body)
 	}
 	return false
+}
+
+// couldEndIn reports whether row reads as the rest of the entry's last line, and
+// not as a line of its own that happens to follow a full one.
+func (h *held) couldEndIn(row []byte) bool {
+	if standsAlone(row) || !h.rejoined && siblings(h.Text, row) {
+		return false
+	}
+	detail := hasPrefix(row, "  ") || hasPrefix(row, "\t/")
+	return !detail || h.headless() || inString(h.Text)
 }
 
 // headless reports whether the entry has not got past its head, whose padding is no indentation.
@@ -199,15 +213,19 @@ func (h *held) open() bool {
 	return h.nest.Open() && h.nest.Deepest <= maxNesting
 }
 
+// openInString reports whether the entry's JSON breaks off within a string.
+func (h *held) openInString() bool { return h.open() && h.nest.Quoted() }
+
 func (h *held) complete() bool { return h.shape == pretty && !h.open() }
 
 // appendLine appends a line that the entry's writer began.
 func (h *held) appendLine(next *prefixed, separator string, text []byte) bool {
 	h.mend()
-	h.last, h.rows.from = utf8.RuneCount(next.raw), len(h.Text)+len(separator)
+	h.lastWidth, h.rows.from = utf8.RuneCount(next.raw), len(h.Text)+len(separator)
 	return h.append(separator, text)
 }
 
+// append returns true, like appendLine and appendRow, so that it can end a condition.
 func (h *held) append(separator string, text []byte) bool {
 	if !h.owned {
 		h.Text, h.owned = bytes.Clone(h.Text), true
@@ -228,23 +246,11 @@ func siblings(a, b []byte) bool {
 	return len(a) >= alike && bytes.HasPrefix(b, a[:alike]) || isString(a) && isString(b)
 }
 
-// isString reports whether b is one whole JSON string or CSV cell.
-func isString(b []byte) bool {
-	if !isQuoted(b) {
-		return false
-	}
-	end := len(bytes.TrimRight(b, ", ")) - 1
-	return closingQuote(b, false) == end || closingQuote(b, true) == end
-}
-
-func isQuoted(b []byte) bool {
-	b = bytes.TrimRight(b, ", ")
-	return len(b) >= 2 && b[0] == '"' && b[len(b)-1] == '"'
-}
-
-func indentedDetail(b []byte) bool { return hasPrefix(b, "  ") || hasPrefix(b, "\t/") }
-
 func looksLikePrompt(b []byte) bool {
 	word, _, _ := bytes.Cut(b, []byte(" "))
 	return string(word) == "$" || bytes.ContainsRune(word, '@') && (bytes.HasSuffix(word, []byte("$")) || bytes.HasSuffix(word, []byte("#")))
+}
+
+func (h *held) holdsJSON() bool {
+	return h.format == model.FormatJSON || h.format == "" && hasPrefix(h.Text, `[{"`)
 }

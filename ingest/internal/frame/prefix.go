@@ -48,7 +48,8 @@ func (p *prefixed) peel(line []byte) {
 		if n == 0 {
 			return
 		}
-		if p.body = p.Text[n:]; len(p.body) > 0 && isBlank(p.body[0]) {
+		p.body = p.Text[n:]
+		if indented(p.body) {
 			p.body = p.body[1:]
 		}
 	}
@@ -58,7 +59,10 @@ func (p *prefixed) peel(line []byte) {
 // it may be the middle of a line.
 func (p *prefixed) runtimeTag() bool {
 	b := p.Text
-	if !p.stamped || len(b) < 8 || !hasPrefix(b, "stdout ") && !hasPrefix(b, "stderr ") || b[7] != 'F' && b[7] != 'P' {
+	if !p.stamped || len(b) < len("stderr F") {
+		return false
+	}
+	if !hasPrefix(b, "stdout ") && !hasPrefix(b, "stderr ") || b[7] != 'F' && b[7] != 'P' {
 		return false
 	}
 	p.cri, p.partial, p.stderr = true, b[7] == 'P', b[3] == 'e'
@@ -111,6 +115,7 @@ func decoration(b []byte) int {
 	return 0
 }
 
+// stampPrefix returns the length of a time that is b's first word or words, or 0.
 func stampPrefix(b []byte) int {
 	var s stamp.Stamp
 	if n := s.Parse(b); n == len(b) || n > 0 && isBlank(b[n]) {
@@ -139,7 +144,8 @@ func labelSet(b []byte) (n int, stream []byte) {
 		return 0, nil
 	}
 	var nest parse.Nesting
-	if n = nest.Scan(b); nest.Open() {
+	n = nest.Scan(b)
+	if nest.Open() {
 		return 0, nil
 	}
 	return n, b[:n]
@@ -191,7 +197,8 @@ func names(b []byte, syslog bool) (n int, stream []byte) {
 		}
 		word, after := rest[:length], trimLeft(rest[length:])
 		n = len(b) - len(rest) + length
-		tagged := bytes.HasSuffix(word, []byte("]:")) && word[0] != '[' && !hasPrefix(word, "Trace[") || syslog && words == 1 && word[length-1] == ':'
+		hasPID := bytes.HasSuffix(word, []byte("]:")) && word[0] != '[' && !hasPrefix(word, "Trace[")
+		tagged := hasPID || syslog && words == 1 && word[length-1] == ':'
 		switch {
 		case digits(word) == n && beginsEntry(after): // a line number
 			return n, nil
@@ -206,41 +213,17 @@ func names(b []byte, syslog bool) (n int, stream []byte) {
 	return 0, nil
 }
 
+// beginsEntry reports whether b looks like what follows a prefix.
 func beginsEntry(b []byte) bool {
-	return len(b) > 0 && (parse.Head(b) != "" || string(b) == "{" || stampPrefix(b) > 0 && len(b) > stampPrefix(b) || beginsQuoted(b) || beginsFluent(b) || endsFluentString(b))
+	if len(b) == 0 {
+		return false
+	}
+	if parse.Head(b) != "" || string(b) == "{" {
+		return true
+	}
+	n := stampPrefix(b)
+	return n > 0 && n < len(b) || beginsQuoted(b) || beginsFluent(b) || endsFluentString(b)
 }
 
 // beginsQuoted reports whether b starts with an entry that has been quoted, once or more.
 func beginsQuoted(b []byte) bool { return b[0] == '"' && holdsEntry(bytes.TrimLeft(b, `"\`)) }
-
-var nameByte = func() (table [256]bool) {
-	for _, c := range []byte("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/@~") {
-		table[c] = true
-	}
-	return table
-}()
-
-func nameLength(b []byte) int {
-	n := 0
-	for n < len(b) && nameByte[b[n]] {
-		n++
-	}
-	return n
-}
-
-func digits(b []byte) int {
-	n := 0
-	for n < len(b) && b[n]-'0' < 10 {
-		n++
-	}
-	return n
-}
-
-func isBlank(c byte) bool { return c == ' ' || c == '\t' }
-
-func trimLeft(b []byte) []byte {
-	for len(b) > 0 && isBlank(b[0]) {
-		b = b[1:]
-	}
-	return b
-}

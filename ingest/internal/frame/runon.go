@@ -8,18 +8,22 @@ import (
 	"tokenwatch/ingest/internal/parse"
 )
 
-// runOn parts wrapped records whose line ends were lost, and reports whether it
+// runOn parts enclosed records whose line ends were lost, and reports whether it
 // found any. An envelope or a quoted entry shows its own end, and what follows
 // it is the next one's prefix. The parser parts the records that have no wrapper.
 func (l *layer) runOn(h *held) bool {
-	from, to := nextWrapped(h.Text)
-	if _, second := nextWrapped(h.Text[to:]); second == 0 {
+	from, to := nextEnclosed(h.Text)
+	if to == 0 {
+		return false
+	}
+	if _, second := nextEnclosed(h.Text[to:]); second == 0 {
 		return false
 	}
 	b := h.Text
-	for prefix := h.prefix; to > 0; from, to = nextWrapped(b) {
+	for prefix := h.prefix; to > 0; from, to = nextEnclosed(b) {
 		var line prefixed
-		if line.peel(slices.Concat(prefix, b[:to])); len(line.Text) == to-from {
+		line.peel(slices.Concat(prefix, b[:to]))
+		if len(line.Text) == to-from {
 			l.enter(h.inside(line.raw))
 		} else { // prose, or cells, stand before it
 			l.enter(h.inside(b[:from]))
@@ -31,8 +35,8 @@ func (l *layer) runOn(h *held) bool {
 	return true
 }
 
-// nextWrapped returns where b's first envelope or quoted entry lies, or zeros.
-func nextWrapped(b []byte) (from, to int) {
+// nextEnclosed returns where b's first envelope or quoted entry lies, or zeros.
+func nextEnclosed(b []byte) (from, to int) {
 	for ; from < len(b); from++ {
 		rest, n := b[from:], 0
 		switch {
@@ -49,7 +53,7 @@ func nextWrapped(b []byte) (from, to int) {
 			if n = closingQuote(rest, doubled) + 1; n == 0 {
 				return 0, 0
 			}
-			if (from == 0 || b[from-1] != '=') && beginsQuoted(rest) {
+			if isValue := from > 0 && b[from-1] == '='; !isValue && beginsQuoted(rest) {
 				return from, from + n
 			}
 		}
@@ -67,7 +71,8 @@ var nextRuntimeLine = regexp.MustCompile(` \d{4}-\d\d-\d\dT\d\d:\d\d:[\d.]+(?:Z|
 // runtimeLines passes on a runtime's line, or each of several that are run together and hold parts.
 func (l *layer) runtimeLines(h *held) {
 	f, partial, stderr := h.Frame, h.partial, h.stderr
-	for search := partial || len(f.Text) > longLine && bytes.Contains(f.Text, []byte(" P ")); search; {
+	mayHoldParts := partial || len(f.Text) > longLine && bytes.Contains(f.Text, []byte(" P "))
+	for mayHoldParts {
 		at := nextRuntimeLine.FindIndex(f.Text)
 		if at == nil {
 			break

@@ -60,7 +60,8 @@ func Sift(stretches []Stretch, text []byte, find func(text []byte) int) []Stretc
 				s.From, lines = at, 0
 			}
 			s.To, s.Lines, s.widest = at, lines, widest
-			if lines++; n > widest {
+			lines++
+			if n > widest {
 				widest = max(widest, utf8.RuneCount(clean(line)))
 			}
 		case lines >= 0:
@@ -90,7 +91,8 @@ func (f *Framer) Pass(s *Stretch, number int) bool {
 		outer.flush() // so that the layer within has the line too
 	}
 	for _, l := range f.layers {
-		if l.held.active && (l.held.Line != number || l.held.shape != single) || len(l.partials) > 0 || l.table.known() || l.caption.Line > 0 {
+		holdsMore := l.held.active && (l.held.Line != number || l.held.shape != single)
+		if holdsMore || len(l.partials) > 0 || l.table.known() || l.caption.Line > 0 {
 			return false
 		}
 	}

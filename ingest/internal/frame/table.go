@@ -49,12 +49,12 @@ func readHeader(b []byte) (table, bool) {
 		switch lower := strings.ToLower(name); lower {
 		case "line", "body", "message", "log":
 			t.line = column
-		case "tsns", "date", "timestamp", "@timestamp", "time":
-			if rank := slices.Index(timeColumns, lower); rank < best {
-				t.time, best = column, rank
-			}
 		case "cluster", "namespace", "pod", "container":
 			t.labels = append(t.labels, label{column, name})
+		default:
+			if rank := slices.Index(timeColumns, lower); rank >= 0 && rank < best {
+				t.time, best = column, rank
+			}
 		}
 	}
 	t.columns = len(names)
@@ -93,56 +93,37 @@ func (l *layer) tableRow(f *Frame) bool {
 	return true
 }
 
-// quoted unwraps a line of CSV cells or JSON strings.
-func (l *layer) quoted(f *Frame) bool {
-	if !isQuoted(f.Text) {
+// continuesCSV appends next to a row that a terminal has wrapped, or that ends within a cell.
+func (h *held) continuesCSV(next *prefixed, body []byte, widest int) bool {
+	if len(h.Text) > maxLoose {
 		return false
 	}
-	var texts [][]byte
-	for b := f.Text; len(b) > 0; {
-		text, rest, ok := unquote(b)
-		// Several quoted words are more likely a message than a log.
-		if !ok || len(texts) == 0 && len(rest) > 0 && !holdsEntry(b[1:]) && !beginsEntry(text) {
-			return false
-		}
-		texts, b = append(texts, text), rest
+	wrapped := h.wrappedCSV(next, widest)
+	h.lastWidth = next.width
+	if wrapped {
+		h.rejoined = true
+		return h.append("", h.tail(next))
 	}
-	for _, text := range texts {
-		l.enter(f.inside(text))
-	}
-	return true
+	return inCell(h.Text) && h.append("\n", body)
 }
 
-// unquote reads the string that b starts with, whether its own quotes are
-// doubled or escaped. It must be followed by another, or by nothing.
-func unquote(b []byte) (text, rest []byte, ok bool) {
-	for _, doubled := range [...]bool{false, true} {
-		end := closingQuote(b, doubled)
-		if end < 0 {
-			continue
-		}
-		if rest = bytes.TrimLeft(b[end+1:], ", "); len(rest) > 0 && (rest[0] != '"' || b[end+1] == '"') {
-			continue
-		}
-		if doubled {
-			return bytes.ReplaceAll(b[1:end], []byte(`""`), []byte(`"`)), rest, true
-		}
-		return unescape(b[1:end]), rest, true
+// wrappedCSV reports whether next is the rest of a row that a terminal has
+// wrapped, and neither a cell's next line nor the next row.
+func (h *held) wrappedCSV(next *prefixed, widest int) bool {
+	if !h.fills(next, widest) || h.repeatsStart(next) {
+		return false
 	}
-	return nil, nil, false
+	tail := h.tail(next)
+	if inCell(h.Text) {
+		detail := hasPrefix(tail, "\t") && !hasPrefix(tail, "\t{")
+		return len(tail) > 0 && (h.rejoined || !detail)
+	}
+	oneWord := !bytes.ContainsRune(tail, h.table.comma) && !bytes.ContainsAny(trimLeft(tail), " `")
+	return len(cells(h.Text, h.table.comma)) < h.table.columns || oneWord && !next.starts
 }
 
-func closingQuote(b []byte, doubled bool) int {
-	for i := 1; i < len(b); i++ {
-		switch {
-		case doubled && hasPrefix(b[i:], `""`) || !doubled && b[i] == '\\':
-			i++
-		case b[i] == '"':
-			return i
-		}
-	}
-	return -1
-}
+// inCell reports whether b ends within a quoted cell.
+func inCell(b []byte) bool { return bytes.Count(b, []byte(`"`))%2 == 1 }
 
 // looseRow unwraps a CSV row that has lost its header, as grep leaves it: a
 // time, and further on a quoted cell that holds an entry.
@@ -162,11 +143,4 @@ func (l *layer) looseRow(f *Frame) bool {
 func startsLooseRow(b []byte) bool {
 	n := new(stamp.Stamp).Parse(b)
 	return n > 0 && hasPrefix(b[n:], ",") && bytes.Contains(b[n:], []byte(`,"`))
-}
-
-// stillEscaped reports whether b is a record that was copied from inside a JSON
-// string: it has an object, and a backslash before every quote.
-func stillEscaped(b []byte) bool {
-	i := bytes.IndexByte(b, '"')
-	return i >= 2 && hasPrefix(b[i-2:], `{\"`) && bytes.Count(b, []byte(`"`)) == bytes.Count(b, []byte(`\"`))
 }

@@ -39,14 +39,17 @@ type rows struct {
 
 func (r *rows) none() bool { return len(r.all) == 0 }
 
+// showWrapping reports whether this line, or the last that was wrapped, gives reason to expect a wrap.
+func (r *rows) showWrapping() bool { return r.ragged || !r.none() }
+
 // wrappedRow is where a row starts in the entry's text, and how many characters wide it was.
 type wrappedRow struct{ at, width int }
 
 // appendRow appends the rest of a wrapped line.
 func (h *held) appendRow(next *prefixed, text []byte) bool {
 	if r := &h.rows; r.pasted && len(text) > 0 {
-		if len(r.all) == 0 {
-			first := wrappedRow{r.from, h.last}
+		if r.none() {
+			first := wrappedRow{r.from, h.lastWidth}
 			if h.lines == 1 {
 				first.width = utf8.RuneCount(h.prefix) + utf8.RuneCount(h.Text)
 			}
@@ -54,7 +57,7 @@ func (h *held) appendRow(next *prefixed, text []byte) bool {
 		}
 		r.all = append(r.all, wrappedRow{len(h.Text), utf8.RuneCount(next.raw)})
 	}
-	h.last = next.width
+	h.lastWidth = next.width
 	return h.append("", text)
 }
 
@@ -66,8 +69,10 @@ func (h *held) mend() {
 	}
 	all, edge := r.all, r.learn()
 	r.all = all[:0]
-	keepsSpaces := slices.ContainsFunc(all[1:], func(row wrappedRow) bool { return bytes.HasSuffix(h.Text[:row.at], []byte(" ")) })
-	if keepsSpaces || !r.ragged && marginOf(h.prefix) < len(h.prefix) && all[0].width != edge { // a line number has grown
+	keptSpaces := slices.ContainsFunc(all[1:], func(row wrappedRow) bool { return bytes.HasSuffix(h.Text[:row.at], []byte(" ")) })
+	// Rows that each have a line number differ in width when it gains a digit.
+	numberGrew := !r.ragged && h.prefixedBeyondMargin() && all[0].width != edge
+	if keptSpaces || numberGrew {
 		return
 	}
 	all = append(all, wrappedRow{at: len(h.Text)})
@@ -75,9 +80,14 @@ func (h *held) mend() {
 	var nest parse.Nesting
 	for i, row := range all[:len(all)-2] {
 		this, next := h.Text[row.at:all[i+1].at], h.Text[all[i+1].at:all[i+2].at]
-		midWord := row.width == edge && (!r.ragged || edge == r.edge && lastWord(this)+firstWord(next) > edge-len(h.prefix))
-		if nest.Scan(this); h.holdsJSON() && nest.Open() { // only its values have spaces that matter
-			midWord = midWord || !nest.Quoted() || hasPrefix(next[nameLength(next):], `":`)
+		midWord := row.width == edge
+		if midWord && r.ragged { // mail breaks only a word that no row can hold
+			midWord = edge == r.edge && lastWordLength(this)+firstWordLength(next) > edge-len(h.prefix)
+		}
+		nest.Scan(this)
+		if h.holdsJSON() && nest.Open() { // only its string values have spaces that matter
+			inKey := hasPrefix(next[nameLength(next):], `":`)
+			midWord = midWord || !nest.Quoted() || inKey
 		}
 		if !midWord && !isBlank(next[0]) {
 			text = append(text, ' ')
@@ -94,7 +104,8 @@ func (r *rows) learn() int {
 	even := full > 0 && !slices.ContainsFunc(r.all[:len(r.all)-1], func(row wrappedRow) bool { return row.width < width-slack })
 	// A few rows can be even by chance.
 	r.ragged = !even || r.ragged && width != r.edge && full < 3
-	if r.widest = max(r.widest, width); r.widest > r.edge {
+	r.widest = max(r.widest, width)
+	if r.widest > r.edge {
 		r.edge = 0
 	}
 	if !even && full > 1 && width == r.widest && width <= maxMail {
@@ -116,20 +127,13 @@ func widestOf(all []wrappedRow) (width, count int) {
 	return width, count
 }
 
-func firstWord(b []byte) int {
-	if i := bytes.IndexByte(b, ' '); i >= 0 {
-		return i
-	}
-	return len(b)
-}
-
-func lastWord(b []byte) int { return len(b) - 1 - bytes.LastIndexByte(b, ' ') }
-
 // wrappedAtWord reports whether next is the rest of an entry that was wrapped
 // at a space. Its row can be of any width, so its text has to show that.
 func (h *held) wrappedAtWord(next *prefixed) bool {
-	if next.format == model.FormatJSON && (h.format != model.FormatConsole || loggersOwn(next.Text)) ||
-		!h.rows.pasted || !h.starts || h.cri || h.shape != single || len(h.Text) == 0 || len(h.Text) > maxLoose {
+	if next.format == model.FormatJSON && (h.format != model.FormatConsole || loggersOwn(next.Text)) {
+		return false // it is a record, and not a console line's fields
+	}
+	if !h.mayBeWordWrapped() {
 		return false
 	}
 	closed := h.Text[len(h.Text)-1] == '}'
@@ -151,15 +155,23 @@ func (h *held) wrappedAtWord(next *prefixed) bool {
 	return resumes && h.overflowsTo(next)
 }
 
+// mayBeWordWrapped reports whether the entry is of a kind that is joined at its words.
+func (h *held) mayBeWordWrapped() bool {
+	return h.rows.pasted && h.starts && !h.cri && h.shape == single && len(h.Text) > 0 && len(h.Text) <= maxLoose
+}
+
 // overflowsTo reports whether next begins with a word that mail could not have
 // fitted in the entry's last row.
 func (h *held) overflowsTo(next *prefixed) bool {
 	row, width := h.tail(next), max(minMail, h.width)
-	if firstWord(row) < len(row) { // a lone word may be wider than the rest
+	if firstWordLength(row) < len(row) { // a lone word may be wider than the rest
 		width = max(width, next.width)
 	}
-	return len(row) > 0 && !isBlank(row[0]) && width <= maxMail && h.last+1+firstWord(row) > width &&
-		!standsAlone(row) && !h.repeatsStart(next) && !h.namesAnother(next)
+	if len(row) == 0 || indented(row) || width > maxMail {
+		return false
+	}
+	overflows := h.lastWidth+len(" ")+firstWordLength(row) > width
+	return overflows && !standsAlone(row) && !h.opensAlike(next)
 }
 
 // holdsFields reports whether a row has key=value pairs, or a console line's fields.
@@ -171,13 +183,20 @@ func holdsFields(row []byte) bool {
 // resumesString reports whether next goes on with the string in which the
 // entry's JSON broke off, whatever its first words look like.
 func (h *held) resumesString(next *prefixed) bool {
-	if !next.starts && next.Stream == nil || h.repeatsStart(next) || h.namesAnother(next) || !h.open() || !h.nest.Quoted() {
+	seemsNew := next.starts || next.Stream != nil
+	if !seemsNew || h.repeatsStart(next) || h.namesAnother(next) || !h.openInString() {
 		return false
 	}
 	row := h.tail(next)
 	i := bytes.IndexByte(row, '"')
 	if i < 0 {
-		return h.rows.ragged || !h.rows.none()
+		return h.rows.showWrapping()
 	}
-	return i > 0 && row[i-1] == '\\' || hasPrefix(row[i:], `","`) || hasPrefix(row[i:], `"}`) || hasPrefix(row[i:], `"]`) || len(row) == i+2 && row[i+1] == ','
+	escaped := i > 0 && row[i-1] == '\\'
+	return escaped || closesValue(row[i:])
+}
+
+// closesValue reports whether the quote that b starts with ends a value of compact JSON.
+func closesValue(b []byte) bool {
+	return hasPrefix(b, `","`) || hasPrefix(b, `"}`) || hasPrefix(b, `"]`) || string(b) == `",`
 }

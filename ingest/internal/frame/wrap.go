@@ -18,7 +18,7 @@ const (
 // fills reports whether the entry's lines so far have all reached the edge of
 // a terminal that next fits in. No line that began an entry is wider than that.
 func (h *held) fills(next *prefixed, widest int) bool {
-	return h.last == h.width && h.width >= max(widest, minWrap) && next.width <= h.width
+	return h.lastWidth == h.width && h.width >= max(widest, minWrap) && next.width <= h.width
 }
 
 // tail returns next as the rest of a wrapped line. A wrap falls anywhere, so
@@ -29,8 +29,8 @@ func (h *held) tail(next *prefixed) []byte {
 		return rest
 	}
 	own := next.raw[:len(next.raw)-len(next.body)]
-	rest, indented := bytes.CutPrefix(next.raw, margin)
-	if !indented || len(own) > len(margin) && beginAlike(h.prefix, own) && h.ownsPrefix(next, own[len(margin):]) {
+	rest, sameMargin := bytes.CutPrefix(next.raw, margin)
+	if !sameMargin || len(own) > len(margin) && beginAlike(h.prefix, own) && h.ownsPrefix(next, own[len(margin):]) {
 		return next.body
 	}
 	return rest
@@ -40,7 +40,8 @@ func (h *held) tail(next *prefixed) []byte {
 func (h *held) ownsPrefix(next *prefixed, prefix []byte) bool {
 	if n := digits(prefix); n > 0 && hasPrefix(prefix[n:], ":") {
 		first := h.prefix[marginOf(h.prefix):]
-		return prefix[0] != '0' && number(prefix[:n]) == number(first[:digits(first)])+h.lines && !splitsTime(h.Text, next.raw[marginOf(next.raw):])
+		nextInCount := prefix[0] != '0' && number(prefix[:n]) == number(first[:digits(first)])+h.lines
+		return nextInCount && !splitsTime(h.Text, next.raw[marginOf(next.raw):])
 	}
 	return isBlank(prefix[len(prefix)-1]) || next.Stream != nil && bytes.Equal(h.Stream, next.Stream)
 }
@@ -52,18 +53,13 @@ func isLineNumber(b []byte) bool { return len(b) > 1 && string(b[digits(b):]) ==
 func splitsTime(a, b []byte) bool {
 	const date, whole = len("2006-01-02T"), len("2006-01-02T15:04:05")
 	for n := date; n < whole && n <= len(a); n++ {
-		if rest := whole - n; len(b) > rest && b[rest] != ':' && digits(b[rest:]) == 0 && isDate(slices.Concat(a[len(a)-n:], b[:rest])) {
+		rest := whole - n
+		endsThere := len(b) > rest && b[rest] != ':' && digits(b[rest:]) == 0
+		if endsThere && isDate(slices.Concat(a[len(a)-n:], b[:rest])) {
 			return true
 		}
 	}
 	return false
-}
-
-func number(digits []byte) (n int) {
-	for _, c := range digits {
-		n = n*10 + int(c-'0')
-	}
-	return n
 }
 
 // marginOf returns the length of a line's indentation and quote marks.
@@ -80,7 +76,8 @@ func beginAlike(a, start []byte) bool {
 	for len(a) > 0 && len(start) > 0 {
 		i, j := digits(a), digits(start)
 		if i == 0 || j == 0 {
-			if i, j = 1, 1; a[0] != start[0] {
+			i, j = 1, 1
+			if a[0] != start[0] {
 				return false
 			}
 		}
@@ -88,6 +85,9 @@ func beginAlike(a, start []byte) bool {
 	}
 	return len(start) == 0
 }
+
+// opensAlike reports whether next opens as the entry did, and so is no part of it.
+func (h *held) opensAlike(next *prefixed) bool { return h.repeatsStart(next) || h.namesAnother(next) }
 
 // repeatsStart reports whether next begins as the entry's first line did.
 func (h *held) repeatsStart(next *prefixed) bool {
@@ -118,7 +118,7 @@ func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
 	}
 	switch text := h.Text; {
 	case h.holdsJSON() && !loggersOwn(text) && isEnvelope(text):
-		return h.open() && !h.repeatsStart(next) && !h.namesAnother(next)
+		return h.open() && !h.opensAlike(next)
 	case h.repeatsStart(next):
 		return false
 	case next.format == model.FormatJSON && h.format != model.FormatJSON && parse.ConsoleFields(next.Text):
@@ -136,14 +136,22 @@ func (h *held) wrappedAtHead(next *prefixed, widest int) bool {
 	case h.format == model.FormatLogfmt && !bytes.Contains(text, []byte("msg=")):
 		return true
 	case next.format == model.FormatJSON && !bytes.HasPrefix(next.Text, text[:min(len(text), 8)]) || hasPrefix(next.Text, `"`):
-		last := bytes.TrimRight(text, " ")
-		if bytes.HasSuffix(last, []byte(`":`)) || bytes.HasSuffix(last, []byte("=")) || bytes.HasSuffix(last, []byte(`\`)) {
+		if awaitsValue(text) {
 			return true
 		}
 	}
 	// A line that was chopped is followed by one with prefixes like its own.
-	return len(h.prefix) > marginOf(h.prefix) && !h.cri && (h.format == "" || h.holdsJSON() && h.open())
+	unfinished := h.format == "" || h.holdsJSON() && h.open()
+	return unfinished && h.prefixedBeyondMargin() && !h.cri
 }
+
+// awaitsValue reports whether b ends in a key, or in the backslash before a quote.
+func awaitsValue(b []byte) bool {
+	b = bytes.TrimRight(b, " ")
+	return bytes.HasSuffix(b, []byte(`":`)) || bytes.HasSuffix(b, []byte("=")) || bytes.HasSuffix(b, []byte(`\`))
+}
+
+func (h *held) prefixedBeyondMargin() bool { return len(h.prefix) > marginOf(h.prefix) }
 
 // namesAnother reports whether next has prefixes like the entry's, whoever they name.
 func (h *held) namesAnother(next *prefixed) bool {
@@ -152,8 +160,9 @@ func (h *held) namesAnother(next *prefixed) bool {
 		return false
 	}
 	last := own[len(own)-1]
-	return last == h.prefix[len(h.prefix)-1] && (isBlank(last) || next.format != "") && countWords(own) == countWords(h.prefix) &&
-		(digits(own) > 0) == (digits(h.prefix) > 0) && punctuatedAlike(own, h.prefix)
+	endAlike := last == h.prefix[len(h.prefix)-1] && (isBlank(last) || next.format != "")
+	numberedAlike := (digits(own) > 0) == (digits(h.prefix) > 0)
+	return endAlike && numberedAlike && countWords(own) == countWords(h.prefix) && punctuatedAlike(own, h.prefix)
 }
 
 // punctuatedAlike reports whether two prefixes differ only in names, numbers and padding.
@@ -166,43 +175,6 @@ func punctuatedAlike(a, b []byte) bool {
 		}
 		a, b = a[i+1:], b[j+1:]
 	}
-}
-
-func countWords(b []byte) (n int) {
-	for range bytes.FieldsSeq(b) {
-		n++
-	}
-	return n
-}
-
-// wrappedRow reports whether next is the rest of a CSV row that a terminal has
-// wrapped, and neither a cell's next line nor the next row.
-func (h *held) wrappedRow(next *prefixed, widest int) bool {
-	if !h.fills(next, widest) || h.repeatsStart(next) {
-		return false
-	}
-	tail := h.tail(next)
-	if bytes.Count(h.Text, []byte(`"`))%2 == 1 {
-		return len(tail) > 0 && (h.rejoined || !hasPrefix(tail, "\t") || hasPrefix(tail, "\t{"))
-	}
-	return len(cells(h.Text, h.table.comma)) < h.table.columns || !bytes.ContainsRune(tail, h.table.comma) && !next.starts && !bytes.ContainsAny(trimLeft(tail), " `")
-}
-
-// inString reports whether b ends within a quoted string.
-func inString(b []byte) (in bool) {
-	for i := 0; i < len(b); i++ {
-		switch b[i] {
-		case '\\':
-			i++
-		case '"':
-			in = !in
-		}
-	}
-	return in
-}
-
-func (h *held) holdsJSON() bool {
-	return h.format == model.FormatJSON || h.format == "" && hasPrefix(h.Text, `[{"`)
 }
 
 // isEnvelope knows an envelope by as much of its beginning as a row shows.

@@ -18,8 +18,9 @@ func (l *layer) straighten(next *prefixed) {
 	straight := prefixed{Frame: next.Frame, curled: true}
 	straight.peel([]byte(straightQuotes.Replace(string(next.raw))))
 	curled := next.raw[bytes.IndexAny(next.raw, `"`+curlyQuotes)] != '"'
-	if h := &l.held; h.active && (h.curled || !straight.starts && bytes.IndexByte(h.Text, '"') >= 0) {
-		curled = h.curled && (curled || !straight.starts)
+	// A line that starts no entry has its first quote in the held one, if that has any.
+	if h := &l.held; h.active && !straight.starts && (h.curled || bytes.IndexByte(h.Text, '"') >= 0) {
+		curled = h.curled
 	}
 	if curled {
 		*next = straight
@@ -40,7 +41,9 @@ func withoutTripleQuotes(b []byte) []byte {
 		for hasPrefix(rest[end+1:], triple) { // the text ends in a quote of its own
 			end++
 		}
-		out, b = appendString(append(append(out, before...), ": "...), rest[:end]), rest[end+len(triple):]
+		out = append(append(out, before...), ": "...)
+		out = appendString(out, rest[:end])
+		b = rest[end+len(triple):]
 	}
 	if out == nil {
 		return b
