@@ -63,8 +63,8 @@ linters:
             - "!$test"
           allow:
             - tokenwatch/ingest
+            - tokenwatch/internal/hotpath
             - tokenwatch/internal/literal
-            - tokenwatch/internal/slab
             - tokenwatch/internal/stamp
             - tokenwatch/internal/text
             - tokenwatch/internal/wait
@@ -80,8 +80,8 @@ linters:
             - "!$test"
           allow:
             - tokenwatch/detectors
+            - tokenwatch/internal/hotpath
             - tokenwatch/internal/literal
-            - tokenwatch/internal/slab
             - tokenwatch/internal/slinky
             - tokenwatch/internal/stamp
             - tokenwatch/internal/text
@@ -134,6 +134,7 @@ linters:
         basics:
           list-mode: lax
           files:
+            - "${config-path}/internal/hotpath/**"
             - "${config-path}/internal/httpserver/**"
             - "${config-path}/internal/jwts/**"
             - "${config-path}/internal/literal/**"

@@ -6,7 +6,7 @@ import (
 
 	"tokenwatch/detectors/internal/history"
 	"tokenwatch/detectors/internal/rule"
-	"tokenwatch/internal/slab"
+	"tokenwatch/internal/hotpath"
 	"tokenwatch/internal/slinky"
 	"tokenwatch/internal/text"
 	"tokenwatch/model"
@@ -33,7 +33,7 @@ type Worker struct {
 	assumedYear int
 	assumedZone bool
 	notes       []string
-	_           slab.Pad
+	_           hotpath.Pad
 }
 
 // NewWorker returns a worker for one goroutine.
@@ -52,7 +52,8 @@ func (w *Worker) Record(rec *model.Record) {
 		w.batch.Tick(rec)
 		return
 	}
-	if w.assumedZone = w.assumedZone || rec.ZoneAssumed; rec.YearAssumed && w.assumedYear == 0 {
+	w.assumedZone = w.assumedZone || rec.ZoneAssumed
+	if rec.YearAssumed && w.assumedYear == 0 {
 		w.assumedYear = rec.Time.Year()
 	}
 	w.batch.Add(rec, w.events)
@@ -80,7 +81,8 @@ func describeToken(subject model.Subject, t *model.Token) string {
 func (w *Worker) Commit() {
 	in := w.input
 	in.log.Append(&w.batch)
-	if in.assumedZone = in.assumedZone || w.assumedZone; in.assumedYear == 0 {
+	in.assumedZone = in.assumedZone || w.assumedZone
+	if in.assumedYear == 0 {
 		in.assumedYear = w.assumedYear
 	}
 	const maxNotes = 10

@@ -2,13 +2,12 @@ package ingest
 
 import (
 	"bytes"
-	"regexp"
 	"time"
 
 	"tokenwatch/ingest/internal/frame"
 	"tokenwatch/ingest/internal/parse"
+	"tokenwatch/internal/hotpath"
 	"tokenwatch/internal/literal"
-	"tokenwatch/internal/slab"
 	"tokenwatch/internal/stamp"
 	"tokenwatch/model"
 )
@@ -23,10 +22,8 @@ type recorder struct {
 	streams  map[string]streamName
 	// runOn counts the records that share their frame.
 	runOn int
-	_     slab.Pad
+	_     hotpath.Pad
 }
-
-type streamName struct{ stream, cluster string }
 
 // newFilter returns nil if literals cannot serve as a filter. The sample is optional.
 func newFilter(literals []string, sample []byte) *literal.Set {
@@ -103,34 +100,4 @@ func (r *recorder) records(f *frame.Frame, collected time.Time, emit func(*model
 			}
 		}
 	}
-}
-
-// splittingLabels are those by which Loki splits one writer's lines.
-var splittingLabels = regexp.MustCompile(`"?\b(detected_level|level|__stream_shard__)"?\s*[=:]\s*"[^"]*",?\s*`)
-
-var danglingComma = regexp.MustCompile(`,\s*}$`)
-
-// name returns the stream and the cluster that a wrapper's text stands for.
-func (r *recorder) name(raw []byte) streamName {
-	if raw == nil {
-		return streamName{cluster: r.opts.Cluster}
-	}
-	name, known := r.streams[string(raw)]
-	if known {
-		return name
-	}
-	name = streamName{string(raw), r.opts.Cluster}
-	if rest := splittingLabels.ReplaceAll(raw, nil); len(rest) < len(raw) {
-		name.stream = string(danglingComma.ReplaceAll(rest, []byte("}")))
-	}
-	if label := r.opts.ClusterLabel; label != "" && bytes.Contains(raw, []byte(label)) {
-		if m := regexp.MustCompile(`(?:^|[\s{,"])` + regexp.QuoteMeta(label) + `"?\s*[=:]\s*"([^"]*)"`).FindSubmatch(raw); m != nil {
-			name.cluster = string(m[1])
-		}
-	}
-	if len(r.streams) >= 4096 {
-		clear(r.streams)
-	}
-	r.streams[string(raw)] = name
-	return name
 }

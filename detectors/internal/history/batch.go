@@ -4,7 +4,7 @@ import (
 	"hash/maphash"
 
 	"tokenwatch/detectors/internal/fold"
-	"tokenwatch/internal/slab"
+	"tokenwatch/internal/hotpath"
 	"tokenwatch/model"
 )
 
@@ -30,7 +30,7 @@ type entry struct {
 
 // Tick takes a record that meant nothing, for its time.
 func (b *Batch) Tick(rec *model.Record) {
-	next := slab.Next(&b.entries)
+	next := hotpath.Extend(&b.entries)
 	next.step.At, next.format = fold.InstantOf(rec.Time), rec.Format
 	if rec.ZoneAssumed {
 		next.by = zonelessClock
@@ -40,7 +40,7 @@ func (b *Batch) Tick(rec *model.Record) {
 // Add takes the events of rec, whose Text must stay valid until the batch is appended.
 func (b *Batch) Add(rec *model.Record, events []model.Event) {
 	for i := range events {
-		e, next := &events[i], slab.Next(&b.entries)
+		e, next := &events[i], hotpath.Extend(&b.entries)
 		s := &next.step
 		s.Set(e)
 		s.Hash = maphash.Bytes(seed, rec.Text)
@@ -49,7 +49,8 @@ func (b *Batch) Add(rec *model.Record, events []model.Event) {
 			s.Detail = fold.DetailOf(e)
 		}
 		next.format, next.text, next.again = rec.Format, rec.Text, i > 0
-		if next.newKey = !b.continuesRun(s, &e.Subject, rec.Stream); next.newKey {
+		next.newKey = !b.continuesRun(s, &e.Subject, rec.Stream)
+		if next.newKey {
 			b.keys = append(b.keys, pieceKey{fold.TrackOf(s.Kind, e.Subject), rec.Stream, s.At == 0})
 		}
 	}

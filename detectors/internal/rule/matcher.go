@@ -7,7 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"tokenwatch/internal/slab"
+	"tokenwatch/internal/hotpath"
 	"tokenwatch/model"
 )
 
@@ -29,19 +29,20 @@ type Matcher struct {
 	scanned bool
 	recent  [16]recentMessage
 	body    []byte
-	_       slab.Pad
+	_       hotpath.Pad
 }
 
 // NewMatcher returns a matcher for the set, which must have been indexed.
 func (s *Set) NewMatcher() *Matcher {
-	return &Matcher{set: s, hit: slab.Apart(newRuleBits(len(s.Rules)))}
+	return &Matcher{set: s, hit: hotpath.Apart(newRuleBits(len(s.Rules)))}
 }
 
 // Match appends the events that rec means, all but their Text and Hash.
 func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 	m.rec, m.scanned, m.body = rec, false, m.body[:0]
 	m.fields.index(rec.Fields)
-	if m.message = rec.Message; rec.Format == model.FormatConsole {
+	m.message = rec.Message
+	if rec.Format == model.FormatConsole {
 		m.message = bytes.TrimPrefix(m.message, []byte("- ")) // as flux logs prints it
 	} else if rec.Format == model.FormatPlain && notLogged(rec) {
 		return events
@@ -56,12 +57,13 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 		if r.family == familyIgnore {
 			break
 		}
-		e := slab.Next(&events)
+		e := hotpath.Extend(&events)
 		if !m.fill(r, e) {
 			events = events[:len(events)-1]
 			continue
 		}
-		if settled |= r.family; r.Final {
+		settled |= r.family
+		if r.Final {
 			break
 		}
 	}

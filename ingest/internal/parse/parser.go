@@ -6,7 +6,7 @@ import (
 
 	"github.com/buger/jsonparser"
 
-	"tokenwatch/internal/slab"
+	"tokenwatch/internal/hotpath"
 	"tokenwatch/internal/stamp"
 	"tokenwatch/model"
 )
@@ -111,7 +111,10 @@ func (p *Parser) liftFields() {
 func (p *Parser) stampField(value []byte) {
 	if len(value) > 0 && bytes.Equal(value, p.lastTime) {
 		p.Stamp, p.Stamped = p.lastStamp, true
-	} else if p.stamp(value); p.Stamped {
+		return
+	}
+	p.stamp(value)
+	if p.Stamped {
 		p.lastTime, p.lastStamp = append(p.timeBuf[:0], value...), p.Stamp
 	}
 }
@@ -124,7 +127,7 @@ func (p *Parser) stamp(b []byte) []byte {
 }
 
 func (p *Parser) field(key, value []byte) {
-	f := slab.Next(&p.Record.Fields)
+	f := hotpath.Extend(&p.Record.Fields)
 	f.Key, f.Value = key, value
 }
 

@@ -1,13 +1,13 @@
-package slab
+package hotpath
 
 import (
 	"slices"
 	"testing"
 )
 
-func TestNextClearsAnElementThatIsUsedAgain(t *testing.T) {
+func TestExtendClearsAnElementThatIsUsedAgain(t *testing.T) {
 	s := []int{1, 2}[:1]
-	if next := Next(&s); *next != 0 || len(s) != 2 || next != &s[1] {
+	if next := Extend(&s); *next != 0 || len(s) != 2 || next != &s[1] {
 		t.Errorf("got %v", s)
 	}
 }

@@ -1,13 +1,13 @@
-// Package slab lays out memory for the loops that every line of a log goes through.
-package slab
+// Package hotpath lays out memory for the loops that every line of a log goes through.
+package hotpath
 
 // cacheLine is the widest in common use.
 const cacheLine = 128
 
-// Next extends s by one zero element, for the caller to fill in where it lies.
+// Extend adds one zero element to s, for the caller to fill in where it lies.
 // Appending a struct builds it on the stack and then copies it, and the processor
 // stalls on reading back whole what was just written field by field.
-func Next[T any](s *[]T) *T {
+func Extend[T any](s *[]T) *T {
 	var zero T
 	*s = append(*s, zero)
 	return &(*s)[len(*s)-1]
