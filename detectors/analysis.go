@@ -46,7 +46,8 @@ func (a *Analysis) Report(opts ReportOptions) *model.Report {
 	r := reporter{rules: a.rules, report: report, contexts: contextsOf(assembly.Tracks)}
 	r.fold(assembly.Tracks)
 	if opts.Now.IsZero() {
-		if r.outlived = reachRefusals(assembly.Tracks, report.Findings); len(r.outlived) > 0 {
+		r.outlived = reachRefusals(assembly.Tracks, report.Findings)
+		if len(r.outlived) > 0 {
 			r.fold(assembly.Tracks)
 		}
 	}

@@ -90,8 +90,9 @@ func (t *Tracker) doubt(tr *track, view *View, object *model.Object) {
 	w, _ := tr.lastLine()
 	logged, watched := w.Source != "", tr.isWatched(view)
 	watchBlind := view.watchBlind(tr.key.Subject.Namespace)
+	logSeen := logged && t.blindSince(w.Source, tr.key.Subject.Cluster) == 0 && !slices.Contains(view.Retired, w.Source)
 	switch {
-	case logged && t.blindSince(w.Source, tr.key.Subject.Cluster) == 0 && !slices.Contains(view.Retired, w.Source), watched && !watchBlind:
+	case logSeen || watched && !watchBlind: // one witness is enough
 	case logged:
 		object.State, object.Remark = model.StateUnknown, "its log cannot be seen"
 	case watchBlind:

@@ -19,7 +19,8 @@ type calm struct {
 
 func (tr *track) rememberCalm(result *fold.Result, view *View) {
 	o := tr.folded.Object
-	if tr.calm.until = 0; len(result.Incidents) == 0 && result.Object.State == model.StateHealthy {
+	tr.calm.until = 0
+	if len(result.Incidents) == 0 && result.Object.State == model.StateHealthy {
 		w, _ := tr.lastLine()
 		tr.calm = calm{result.Object, o.CalmUntil(), o.Last, w.Source, tr.isWatched(view)}
 	}
@@ -41,7 +42,8 @@ func (t *Tracker) stillCalm(tr *track, view *View, ev *Evaluation) bool {
 	tr.folded = folds{} // It is large, and quickly made again.
 	ev.Objects = append(ev.Objects, c.object)
 	object := &ev.Objects[len(ev.Objects)-1]
-	if object.To = end.Time(); len(t.blind)+len(view.Retired) > 0 {
+	object.To = end.Time()
+	if len(t.blind)+len(view.Retired) > 0 {
 		t.doubt(tr, view, object)
 	}
 	return true

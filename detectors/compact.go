@@ -145,7 +145,8 @@ func (t *Tracker) advance(through func(*track) fold.Instant) {
 		last, n := through(tr).Second(), 0
 		for ; n < len(tr.tail) && tr.tail[n].At.Second() <= last; n++ {
 			e := &tr.tail[n]
-			if tr.Through, tr.Arrived = e.At.Second(), max(tr.Arrived, e.arrived); e.Kind.Logged() {
+			tr.Through, tr.Arrived = e.At.Second(), max(tr.Arrived, e.arrived)
+			if e.Kind.Logged() {
 				tr.Writer = e.writer
 			}
 		}

@@ -81,11 +81,16 @@ func dropUntimedEchoes(sorted []model.Finding) []model.Finding {
 			return !g.Start.IsZero() && g.Kind == f.Kind && g.Cause == f.Cause && g.Subject == f.Subject &&
 				len(g.Evidence) > 0 && g.Evidence[0].Source == f.Evidence[0].Source
 		}) {
-			f.ID = ""
+			drop(f)
 		}
 	}
-	return slices.DeleteFunc(sorted, func(f model.Finding) bool { return f.ID == "" })
+	return slices.DeleteFunc(sorted, dropped)
 }
+
+// drop marks a finding for removal, and leaves it in place for a loop that is under way.
+func drop(f *model.Finding) { f.ID = "" }
+
+func dropped(f model.Finding) bool { return f.ID == "" }
 
 func blame(refusal *model.Finding, causes []*model.Finding) {
 	explain.Blame(refusal, causes)
@@ -110,7 +115,8 @@ func (x *causeIndex) add(f *model.Finding) {
 		x.servers = append(x.servers, f)
 	}
 	// A stall that ended in time is no reason for a refusal.
-	if f.Subject.HoldsSlurmJWT() && f.Subject.Name != "" && !f.ExpiresAt.IsZero() && (f.End.IsZero() || f.End.After(f.ExpiresAt.Time)) {
+	mayLapse := !f.ExpiresAt.IsZero() && (f.End.IsZero() || f.End.After(f.ExpiresAt.Time))
+	if mayLapse && f.Subject.HoldsSlurmJWT() && f.Subject.Name != "" {
 		x.lapses = append(x.lapses, f)
 	}
 }

@@ -159,7 +159,8 @@ func (t *Tracker) evaluateObject(tr *track, h fold.Horizon, view *View, ev *Eval
 		noteUnkept(tr, h, ev)
 	}
 	result.Object.Subject = tr.key.Subject
-	if tr.rememberCalm(&result, view); !o.Deleted {
+	tr.rememberCalm(&result, view)
+	if !o.Deleted {
 		if !o.Credential.Read {
 			t.doubt(tr, view, &result.Object)
 		}

@@ -35,20 +35,21 @@ func groupMissedTimers(sorted []model.Finding) []model.Finding {
 			return exit.Subject.Cluster == first.Subject.Cluster && exit.Span().Overlaps(model.Span{From: first.Start, To: first.DetectedAt})
 		})
 		if !explained && len(members) == 1 {
-			if first.Cause = ""; slices.ContainsFunc(sorted, func(f model.Finding) bool { return stallCovers(&f, first) }) {
-				first.ID = ""
+			first.Cause = ""
+			if slices.ContainsFunc(sorted, func(f model.Finding) bool { return stallCovers(&f, first) }) {
+				drop(first)
 			}
 			continue
 		}
 		down := silence(sorted, members)
 		for _, i := range members {
-			sorted[i].ID = ""
+			drop(&sorted[i])
 		}
 		if !explained {
 			*first = down
 		}
 	}
-	return slices.DeleteFunc(sorted, func(f model.Finding) bool { return f.ID == "" })
+	return slices.DeleteFunc(sorted, dropped)
 }
 
 func stallCovers(stall, overdue *model.Finding) bool {

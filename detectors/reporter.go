@@ -80,7 +80,10 @@ func (r *reporter) object(t *history.Track) {
 		}
 		if latest {
 			whole, whole.Subject = result.Object, t.Subject
-		} else if addEarlier(&whole, &result.Object); result.Object.Reconciles > 0 && !slices.Contains(r.excerpted, t.Subject) {
+			continue
+		}
+		addEarlier(&whole, &result.Object)
+		if result.Object.Reconciles > 0 && !slices.Contains(r.excerpted, t.Subject) {
 			r.excerpted = append(r.excerpted, t.Subject)
 		}
 	}
@@ -133,7 +136,9 @@ func (r *reporter) add(subject model.Subject, in *fold.Incident) {
 }
 
 // unfinished lists the reconciles that are not seen to end.
-type unfinished []struct {
+type unfinished []reconcile
+
+type reconcile struct {
 	subject model.Subject
 	began   fold.Mark
 }
@@ -141,15 +146,19 @@ type unfinished []struct {
 func (u *unfinished) note(subject model.Subject, o *fold.Object) {
 	for _, m := range o.Unfinished() {
 		if m.Set {
-			*u = append(*u, unfinished{{subject, m}}...)
+			*u = append(*u, reconcile{subject, m})
 		}
 	}
 }
 
+// explain adds to an operator's exit the reconciles that it cut short.
 func (u unfinished) explain(cluster string, in *fold.Incident) {
-	for i := 0; i < len(u) && in.Kind == model.KindOperatorDown; i++ {
-		if u[i].subject.Cluster == cluster {
-			in.CutShort(u[i].subject, u[i].began)
+	if in.Kind != model.KindOperatorDown {
+		return
+	}
+	for _, r := range u {
+		if r.subject.Cluster == cluster {
+			in.CutShort(r.subject, r.began)
 		}
 	}
 }

@@ -64,7 +64,8 @@ func (t *Tracker) Fresh(events []model.Event) []model.Event {
 		e := newEntry(&events[i])
 		key := fold.TrackOf(e.Kind, events[i].Subject)
 		if id := e.exact(key); inBatch[id] == 0 && t.wants(key, &e, id) {
-			if inBatch[id]++; fresh == nil {
+			inBatch[id]++
+			if fresh == nil {
 				fresh = make([]model.Event, 0, len(events)-i)
 			}
 			fresh = append(fresh, events[i])

@@ -51,7 +51,8 @@ func (b *Blindness) Finding(now time.Time) model.Finding {
 		f.Evidence = append(f.Evidence, model.Evidence{Source: b.Source, Time: f.DetectedAt, Text: b.Problem})
 	}
 	w := b.words()
-	if f.Ongoing = b.End.IsZero(); f.Ongoing {
+	f.Ongoing = b.End.IsZero()
+	if f.Ongoing {
 		f.LastSeen = model.At(now)
 		f.Summary, f.Advice = sentences(w.summary, "A fault may go unseen."), w.advice
 	} else {
@@ -69,7 +70,7 @@ func (b *Blindness) words() words {
 	if b.Partial && b.Cluster != "" {
 		lines += " from cluster " + b.Cluster
 	}
-	since := func(t time.Time) string { return "since " + strings.TrimPrefix(at(model.At(t)), "at ") }
+	since := func(t time.Time) string { return "since " + moment(model.At(t)) }
 	switch b.Cause {
 	case CauseStore:
 		return words{
@@ -77,8 +78,11 @@ func (b *Blindness) words() words {
 			advice:  "Free some space on the disk of the data directory, or mend its permissions. Reading resumes where it stopped.",
 		}
 	case CauseNoLines:
-		w := words{summary: name + " has " + lines + " " + since(b.Expected) + ", even without the rules' filter."}
-		if w.advice = "Check the tenant and the selector: the same query must show lines in Grafana or logcli."; b.Partial {
+		w := words{
+			summary: name + " has " + lines + " " + since(b.Expected) + ", even without the rules' filter.",
+			advice:  "Check the tenant and the selector: the same query must show lines in Grafana or logcli.",
+		}
+		if b.Partial {
 			w.advice = "Check that cluster's log collector, and the label that names it. Other clusters are still heard."
 		}
 		return w

@@ -3,6 +3,7 @@ package explain
 
 import (
 	"strings"
+	"time"
 
 	"tokenwatch/detectors/internal/fold"
 	"tokenwatch/internal/text"
@@ -73,7 +74,7 @@ func severity(subject model.Subject, in *fold.Incident) model.Severity {
 		}
 	case model.KindOverdueReconcile:
 		// Only the JWT of a Token is known to lapse for want of a reconcile.
-		if subject.Controller != model.TokenController {
+		if !isToken(subject) {
 			return model.SeverityWarning
 		}
 	}
@@ -93,13 +94,15 @@ func named(s model.Subject) string {
 	return s.String() + " (" + s.Controller + ")"
 }
 
-// at words a time, which may be unknown.
-func at(t model.Time) string {
+// moment words a time, which may be unknown.
+func moment(t model.Time) string {
 	if t.IsZero() {
-		return "at an unknown time"
+		return "an unknown time"
 	}
-	return "at " + t.Format("2006-01-02 15:04:05") + " UTC"
+	return t.Format(time.DateTime) + " UTC"
 }
+
+func at(t model.Time) string { return "at " + moment(t) }
 
 func sentences(parts ...string) string {
 	var b strings.Builder

@@ -48,16 +48,17 @@ func fate(f *model.Finding, in *fold.Incident) string {
 	if f.ExpiresAt.IsZero() {
 		return ""
 	}
-	its, when := "Its "+credential(f.Subject), at(f.ExpiresAt)
-	if f.ExpiresEarliest.Before(f.ExpiresAt.Time) {
-		when = "by" + when[len("at"):]
-	}
+	its, expiry := "Its "+credential(f.Subject), moment(f.ExpiresAt)
 	if f.ExpiryBasis == model.BasisAssumed {
-		when += " (assuming a lifetime of " + text.Duration(in.Lifetime) + ")"
+		expiry += " (assuming a lifetime of " + text.Duration(in.Lifetime) + ")"
+	}
+	when := "at " + expiry
+	if f.ExpiresEarliest.Before(f.ExpiresAt.Time) {
+		when = "by " + expiry
 	}
 	switch lapsed := f.LastSeen.Sub(f.ExpiresAt.Time); {
 	case in.Lapsed && lapsed < 0:
-		return its + " had expired; the present one lasts until" + when[len("at"):] + "."
+		return its + " had expired; the present one lasts until " + expiry + "."
 	case in.Lapsed && f.End.IsZero():
 		return its + " expired " + when + "."
 	case in.Lapsed:
@@ -123,69 +124,4 @@ func expired(f *model.Finding, in *fold.Incident) words {
 		w.summary = its + " expired " + at(f.Start) + " and stayed so for " + text.Duration(lapsed) + "."
 	}
 	return w
-}
-
-// loop is why a Token's reconciles fail, and the cure.
-type loop struct{ reason, advice string }
-
-const (
-	deleteSecret = "Delete the Token's Secret (<token>-jwt-<username>, unless spec.secretRef names another), then change any annotation on the Token"
-	reissue      = "Waking the operator does not help. " + deleteSecret + ", and once more if no timer is logged; or let tokenwatch mint a JWT, with --allow mint."
-	panicAdvice  = "The operator lives on, but this object makes no progress. Report the stack trace to the operator's authors."
-	wakeOnceDone = "Retries can slow down to one in 17 minutes, so change any annotation on the object once it is fixed."
-)
-
-var terminal = loop{
-	"the last error is terminal",
-	"Its controller does not retry a terminal error. Fix what the quoted error names; unless that changes the object, change any annotation on it too.",
-}
-
-var tokenLoops = map[model.Cause]loop{
-	model.CauseKeyReplaced: {"its JWT does not verify with the signing key, which was replaced", reissue + " slurmctld must use the new key too."},
-	model.CauseSecretJunk:  {"its Secret holds something that is not a JWT", reissue + " Find out what else writes to that Secret."},
-	model.CauseKeyMissing: {
-		"its signing key cannot be found",
-		"Restore the Secret that the Token's key reference names, with the key that slurmctld uses. No JWT can be minted without it. " + wakeOnceDone,
-	},
-	model.CauseExpired: {
-		"its JWT is expired and is not being replaced",
-		"This happens when a Token with spec.refresh: false is woken after its JWT expired. Making the Token again does not help, as its Secret stays behind. " + deleteSecret + ".",
-	},
-	model.CausePanic:    {"the controller panics", panicAdvice},
-	model.CauseTerminal: terminal,
-}
-
-// otherLoops are for the objects of any other controller, which no Slinky repair reaches.
-var otherLoops = map[model.Cause]loop{
-	model.CauseExpired:  {"a credential that it uses is expired", "Renew the credential that the error names. " + wakeOnceDone},
-	model.CausePanic:    {"the controller panics", panicAdvice},
-	model.CauseTerminal: terminal,
-}
-
-func loopOf(f *model.Finding) loop {
-	known := otherLoops
-	if isToken(f.Subject) {
-		known = tokenLoops
-	}
-	if l, ok := known[f.Cause]; ok {
-		return l
-	}
-	return loop{refusalReasons[f.Cause], "The error in the quoted lines says why. " + wakeOnceDone}
-}
-
-func errorLoop(f *model.Finding, in *fold.Incident) words {
-	summary := "Reconciling " + named(f.Subject) + " failed " + text.Count(f.Count, "time") + " in a row, first " + at(f.Start)
-	if reason := loopOf(f).reason; reason != "" {
-		summary += ": " + reason
-	}
-	w := words{summary: summary + "."}
-	if in.Ongoing || in.Lapsed {
-		w.summary = sentences(w.summary, fate(f, in))
-	}
-	w.advice, w.command = loopAdvice(f)
-	return w
-}
-
-func loopAdvice(f *model.Finding) (advice, command string) {
-	return loopOf(f).advice, kubectl("get", f.Subject, "-o yaml")
 }

@@ -54,7 +54,8 @@ func Blame(f *model.Finding, causes []*model.Finding) {
 	ongoing := false
 	f.Advice, f.Command = "Slurm does not log whose JWT it refused, so the link rests on the times alone.", ""
 	for _, c := range causes {
-		if subjects = append(subjects, c.Subject); c.Ongoing {
+		subjects = append(subjects, c.Subject)
+		if c.Ongoing {
 			ongoing, f.Command = true, cmp.Or(f.Command, c.Command)
 		}
 	}
@@ -89,7 +90,7 @@ func during(f *model.Finding) string {
 	if !f.LastSeen.After(f.Start.Time) {
 		return at(f.Start)
 	}
-	return "in the " + text.Duration(f.LastSeen.Sub(f.Start.Time)) + " from" + at(f.Start)[len("at"):]
+	return "in the " + text.Duration(f.LastSeen.Sub(f.Start.Time)) + " from " + moment(f.Start)
 }
 
 func degraded(f *model.Finding) words {
@@ -128,7 +129,7 @@ func operatorDown(f *model.Finding, unfinished []model.Subject) words {
 
 // TimersMissed words the one finding that stands for a controller's missed timers.
 func TimersMissed(f *model.Finding) {
-	f.Summary = "The " + f.Subject.Controller + " controller missed all its timers from" + at(f.Start)[len("at"):] +
+	f.Summary = "The " + f.Subject.Controller + " controller missed all its timers from " + moment(f.Start) +
 		" (" + text.Count(f.Count, "object") + ")."
 	if !f.End.IsZero() {
 		f.Summary += " Work resumed after " + text.Duration(f.End.Sub(f.Start.Time)) + "."

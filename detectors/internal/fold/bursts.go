@@ -72,13 +72,13 @@ func (b *Bursts) apply(s *Step) {
 
 // awaits reports whether s is a line that the request still lacks.
 func (r *request) awaits(s *Step) bool {
-	stage := s.Join.Stage
+	stage, sameID := s.Join.Stage, s.Pass != 0 && s.Pass == r.Pass
 	switch {
-	case s.Pass != 0 && r.Pass != 0 && s.Pass != r.Pass:
+	case s.Pass != 0 && r.Pass != 0 && !sameID:
 		return false
-	case stage == 0 || s.Join.Relayed && s.Pass != 0 && s.Pass == r.Pass: // one reconcile's failure, told again by another logger
-		return s.Pass != 0 && s.Pass == r.Pass && !slices.ContainsFunc(r.Lines, func(m Mark) bool { return m.Text == s.Text })
-	case r.Stages&(1|1<<stage) != 0:
+	case stage == 0 || s.Join.Relayed && sameID: // one reconcile's failure, told again by another logger
+		return sameID && !slices.ContainsFunc(r.Lines, func(m Mark) bool { return m.Text == s.Text })
+	case r.Stages&(1|1<<stage) != 0: // it is a line that stands alone, or has this stage
 		return false
 	}
 	return s.Join.Relayed || stage > r.Stage
@@ -86,12 +86,14 @@ func (r *request) awaits(s *Step) bool {
 
 // echoedBy reports whether s only repeats the request's closing line.
 func (r *request) echoedBy(s *Step) bool {
-	return s.Join.Stage == r.Stage && !s.Join.Relayed && s.Cause == model.CauseUnknown && (s.Pass == r.Pass || s.Pass == 0) &&
-		r.Stages&(1<<r.Stage-1) != 0
+	sameStage := s.Join.Stage == r.Stage && !s.Join.Relayed
+	hasEarlierStage := r.Stages&(1<<r.Stage-1) != 0
+	return sameStage && hasEarlierStage && s.Cause == model.CauseUnknown && (s.Pass == r.Pass || s.Pass == 0)
 }
 
 func (r *request) take(s *Step) {
-	if r.Stages |= 1 << s.Join.Stage; !s.Join.Relayed {
+	r.Stages |= 1 << s.Join.Stage
+	if !s.Join.Relayed {
 		r.Stage = s.Join.Stage
 	}
 	// The first line to name a cause is the one nearest to it.
@@ -126,8 +128,13 @@ func (b *Bursts) count(r *request) {
 	}
 	in := &b.Open[i]
 	in.Count++
-	if in.Last = max(in.Last, r.At); in.Count > 1 {
-		in.Evidence = append(slices.Clip(in.Evidence[:len(in.Evidence)-min(in.Count-2, 1)]), r.Lines[0])
+	in.Last = max(in.Last, r.At)
+	// The evidence is all of the first request, and one line of the latest.
+	if in.Count > 2 {
+		in.Evidence = in.Evidence[:len(in.Evidence)-1]
+	}
+	if in.Count > 1 {
+		in.Evidence = append(slices.Clip(in.Evidence), r.Lines[0])
 	}
 }
 

@@ -60,7 +60,8 @@ func (c *Controller) Note(s *Step) (changed bool) {
 		return false
 	}
 	if second := s.At.Second(); c.latest == nil || second != c.latestSecond {
-		if c.latest, c.latestSecond = c.countsAt(second), second; !c.latest.seen {
+		c.latest, c.latestSecond = c.countsAt(second), second
+		if !c.latest.seen {
 			c.latest.seen = true
 			// A late line within a silence changes what that silence was.
 			changed = second < c.LastActive() && c.activeFrom(second) != second
@@ -170,17 +171,3 @@ func (c *Controller) Trim(at Instant) {
 
 // latest returns the last n of s.
 func latest[T any](s []T, n int) []T { return s[max(0, len(s)-n):] }
-
-// Horizon says how far the evidence about one track runs.
-type Horizon struct {
-	// End is how far open incidents run.
-	End Instant
-	// Settled means that a follow-up to the track's last line would have arrived by now.
-	Settled bool
-	// GoesOn is the time of the latest line in the same log.
-	GoesOn Instant
-	// Watched is until when the last Token seen is known to be current, or 0.
-	Watched Instant
-	// WatchedGuess means that Watched was taken from neighbouring lines.
-	WatchedGuess bool
-}

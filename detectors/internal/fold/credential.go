@@ -41,6 +41,9 @@ type credential struct {
 	Expired    []Span        `json:",omitempty"`
 }
 
+// expiredBy reports whether the JWT is known to have expired before at's second.
+func (c *credential) expiredBy(at Instant) bool { return c.Expires != 0 && at.Second() > c.Expires }
+
 // endanger ties the JWT's expiry to an incident that keeps it from being renewed.
 func (c *credential) endanger(in *Incident) {
 	in.Expires, in.Earliest, in.Basis = c.Expires, c.Expires, c.Basis
@@ -70,7 +73,8 @@ func (o *Object) basis() model.Basis {
 }
 
 func (c *credential) setExact(lifetime time.Duration) {
-	if c.Lifetime, c.Exact = lifetime, true; c.FirstExact == 0 {
+	c.Lifetime, c.Exact = lifetime, true
+	if c.FirstExact == 0 {
 		c.FirstExact = lifetime
 	}
 }
@@ -151,20 +155,21 @@ func (o *Object) renew(at, expires Instant, basis model.Basis) {
 // countExpired adds the time until at for which the present JWT was expired.
 func (o *Object) countExpired(at Instant) {
 	c := &o.Credential
-	if at = at.Second(); c.Endangered && c.Expires != 0 && at > c.Expires {
-		from := c.Expires
-		if n := len(c.Expired); c.Polled && n > 0 {
-			from = max(from, c.Expired[n-1].To)
-		}
-		c.ExpiredFor += at.Sub(from)
-		c.Expired = append(slices.Clip(latest(c.Expired, maxExpiredSpans-1)), Span{from, at})
+	if !c.Endangered || !c.expiredBy(at) {
+		return
 	}
+	span := Span{c.Expires, at.Second()}
+	if n := len(c.Expired); c.Polled && n > 0 {
+		span.From = max(span.From, c.Expired[n-1].To)
+	}
+	c.ExpiredFor += span.To.Sub(span.From)
+	c.Expired = append(slices.Clip(latest(c.Expired, maxExpiredSpans-1)), span)
 }
 
 // lapse takes a line in which the controller finds its own JWT expired.
 func (o *Object) lapse(s *Step, env *Env) {
 	c := &o.Credential
-	if o.Watch.Token != nil && !o.Watch.Token.Refresh {
+	if o.Watch.meantToExpire() {
 		return
 	}
 	if o.Stall == nil && o.StallEnded != 0 && s.At.Sub(o.StallEnded) <= slack {
@@ -193,6 +198,11 @@ func (o *Object) lapse(s *Step, env *Env) {
 		o.openLapse(s.At, s.mark(), env)
 		o.Lapse.Log = true
 	}
+}
+
+// expiredUnexplained reports whether the JWT has expired with no open incident that says so.
+func (o *Object) expiredUnexplained(at Instant) bool {
+	return o.Credential.expiredBy(at) && o.Stall == nil && o.Lapse == nil
 }
 
 func (o *Object) openLapse(detected Instant, evidence Mark, env *Env) {

@@ -33,6 +33,10 @@ type failures struct {
 	Cured Mark `json:",omitzero"`
 }
 
+// looping reports whether there have been enough to make an error loop.
+func (f *failures) looping() bool { return f.Loop != nil && f.Loop.Count >= loopLength }
+
+// repeats reports whether s is a further line about the latest failure.
 func (f *failures) repeats(s *Step) bool {
 	if f.Loop == nil || slices.Contains(f.Rules, s.Rule) {
 		return false
@@ -43,6 +47,7 @@ func (f *failures) repeats(s *Step) bool {
 	return s.At.Sub(f.Loop.Last) <= slack
 }
 
+// fail takes a line about a reconcile that ended in an error.
 func (o *Object) fail(s *Step, env *Env) {
 	f := &o.Failures
 	if f.Loop != nil && s.At > f.Until {
@@ -53,23 +58,11 @@ func (o *Object) fail(s *Step, env *Env) {
 	}
 	if f.repeats(s) {
 		f.Rules = append(slices.Clip(f.Rules), s.Rule)
-		if s.Pass == 0 {
+		if s.Pass == 0 { // with no id, it passed for a reconcile of its own
 			o.Passes.Count--
 		}
 	} else {
-		if f.Loop == nil {
-			f.Loop = &Incident{Kind: model.KindErrorLoop, Cause: model.CauseUnknown, Start: s.At, Log: true, Confirmed: true}
-			f.Steady = o.Promise.Streak >= steadyLoop
-		}
-		if o.GaveUp = false; f.Loop.Cause == model.CauseTerminal {
-			f.Loop.Cause = model.CauseUnknown
-		}
-		f.Pass, f.Rules = s.Pass, []string{s.Rule}
-		f.Loop.cite(s.mark())
-		if f.Loop.Count++; f.Loop.Count == loopLength {
-			f.Loop.Detected, f.Loop.Lifetime = s.At, o.lifetime(env)
-			o.Credential.endanger(f.Loop)
-		}
+		o.countFailure(s, env)
 	}
 	f.Loop.Last, f.Until = s.At, s.At.Add(maxBackoff+s.Delay)
 	if s.Cause != model.CauseUnknown && s.Cause != causeJustMinted {
@@ -83,61 +76,45 @@ func (o *Object) fail(s *Step, env *Env) {
 		o.Promise.arm(s)
 	}
 	o.Promise.Streak, o.Promise.Classic = 0, 0 // the retry takes the timer's place
-	if o.GaveUp = o.GaveUp || s.Cause == model.CauseTerminal; o.GaveUp {
-		o.stallForGood(s, env)
+	o.GaveUp = o.GaveUp || s.Cause == model.CauseTerminal
+	if o.GaveUp {
+		o.stallOnTerminal(s, env)
 	} else {
 		o.endLoggedStall(s)
 	}
-	if in, c := o.Stall, &o.Credential; in != nil && f.Loop.Count >= loopLength {
-		if in.Cause = f.Loop.Cause; !in.Log && !c.Read { // so nothing was minted
+	if in, c := o.Stall, &o.Credential; in != nil && f.looping() {
+		in.Cause = f.Loop.Cause
+		if !in.Log && !c.Read { // so nothing was minted
 			in.Expires, c.Expires = in.Earliest, in.Earliest
 		}
 	}
 }
 
-// stallForGood takes a terminal failure. That leaves nothing armed, which is a
-// stall wherever a finish with no timer would be one.
-func (o *Object) stallForGood(s *Step, env *Env) {
-	if o.Stall == nil || o.Stall.Cause != model.CauseTerminal {
-		o.endLoggedStall(s)
+// countFailure takes the first line about a failure.
+func (o *Object) countFailure(s *Step, env *Env) {
+	f := &o.Failures
+	if f.Loop == nil {
+		f.Loop = &Incident{Kind: model.KindErrorLoop, Cause: model.CauseUnknown, Start: s.At, Log: true, Confirmed: true}
+		f.Steady = o.Promise.Streak >= steadyLoop
 	}
-	o.Resumed = Mark{}
-	if o.Stall == nil && len(o.Failures.Rules) > 1 {
-		o.reopenTerminalStall()
+	// Only the latest failure says whether a retry follows.
+	o.GaveUp = false
+	if f.Loop.Cause == model.CauseTerminal {
+		f.Loop.Cause = model.CauseUnknown
 	}
-	if o.Stall == nil {
-		if o.Deleted || o.Watch.rulesOut(s.At) || env.Credential == nil && !o.Failures.Steady {
-			return
-		}
-		o.openStall(s.At, s.At)
-		if env.Credential != nil {
-			o.Stall.Lifetime, o.Credential.Stalled = o.lifetime(env), true
-			o.Credential.endanger(o.Stall)
-		}
-	}
-	o.Stall.Cause, o.Stall.Log, o.Stall.Confirmed = model.CauseTerminal, true, true
-	o.Stall.cite(s.mark())
-}
-
-// reopenTerminalStall takes back the end of a terminal stall, if an earlier line
-// about the present failure brought it about by passing for a retry.
-func (o *Object) reopenTerminalStall() {
-	last := len(o.Closed) - 1
-	if last < 0 {
-		return
-	}
-	in := o.Closed[last]
-	endedByThis := o.Passes.Began.Sub(in.End) <= slack && o.Promise.At < in.End
-	if in.Kind == model.KindStalledRefresh && in.Cause == model.CauseTerminal && endedByThis {
-		in.End = 0
-		o.Stall, o.Closed = &in, slices.Clip(o.Closed[:last])
+	f.Pass, f.Rules = s.Pass, []string{s.Rule}
+	f.Loop.cite(s.mark())
+	f.Loop.Count++
+	if f.Loop.Count == loopLength {
+		f.Loop.Detected, f.Loop.Lifetime = s.At, o.lifetime(env)
+		o.Credential.endanger(f.Loop)
 	}
 }
 
 // cure ends a loop over a Secret's contents, now that the Secret has been made anew.
 func (o *Object) cure(s *Step, env *Env) {
 	loop := o.Failures.Loop
-	if loop == nil || loop.Count < loopLength || loop.Cause != model.CauseKeyReplaced && loop.Cause != model.CauseSecretJunk {
+	if !o.Failures.looping() || loop.Cause != model.CauseKeyReplaced && loop.Cause != model.CauseSecretJunk {
 		return
 	}
 	o.endLoop(s.At)
@@ -148,7 +125,7 @@ func (o *Object) cure(s *Step, env *Env) {
 // lapseIfBackedOff opens an incident if the JWT of a cure has expired with no retry.
 func (o *Object) lapseIfBackedOff(at Instant, env *Env) {
 	f, c := &o.Failures, &o.Credential
-	if f.Cured.Set && f.Loop.Count == 1 && c.Expires != 0 && at.Second() > c.Expires && o.Stall == nil && o.Lapse == nil {
+	if f.Cured.Set && f.Loop.Count == 1 && o.expiredUnexplained(at) {
 		o.openLapse(c.Expires, f.Cured, env)
 		o.Lapse.Log, o.Lapse.Confirmed = true, false
 	}
@@ -165,8 +142,8 @@ func (o *Object) succeed(s *Step) {
 }
 
 func (o *Object) endLoop(at Instant) {
-	if loop := o.Failures.Loop; loop.Count >= loopLength {
-		o.Closed = append(o.Closed, loop.close(at))
+	if o.Failures.looping() {
+		o.Closed = append(o.Closed, o.Failures.Loop.close(at))
 	}
 	o.Failures = failures{}
 }

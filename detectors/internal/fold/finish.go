@@ -1,10 +1,25 @@
 package fold
 
 import (
+	"slices"
 	"time"
 
 	"tokenwatch/model"
 )
+
+// Horizon says how far the evidence about one track runs.
+type Horizon struct {
+	// End is how far open incidents run.
+	End Instant
+	// Settled means that a follow-up to the track's last line would have arrived by now.
+	Settled bool
+	// GoesOn is the time of the latest line in the same log.
+	GoesOn Instant
+	// Watched is until when the last Token seen is known to be current, or 0.
+	Watched Instant
+	// WatchedGuess means that Watched was taken from neighbouring lines.
+	WatchedGuess bool
+}
 
 // Result is an object as it stands at a horizon.
 type Result struct {
@@ -17,7 +32,7 @@ type Result struct {
 func (o *Object) Finish(h Horizon, env *Env) Result {
 	end := *o
 	end.Stall, end.Lapse, end.Failures.Loop = o.Stall.clone(), o.Lapse.clone(), o.Failures.Loop.clone()
-	end.Closed = o.Closed[:len(o.Closed):len(o.Closed)]
+	end.Closed = slices.Clip(o.Closed)
 	h.End = max(h.End, o.Last)
 	end.Tally.reach(Never, env.Controller)
 	open := end.openIncidents(h, env)
@@ -57,10 +72,11 @@ func (o *Object) openIncidents(h Horizon, env *Env) (open []Incident) {
 	o.lapseIfBackedOff(h.GoesOn, env)
 	if f := &o.Failures; f.Loop != nil && h.GoesOn > f.Until {
 		o.endLoop(f.Loop.Last)
-	} else if f.Loop != nil && f.Loop.Count >= loopLength {
+	} else if f.looping() {
 		open = append(open, f.Loop.open(h.End))
 	}
-	if o.lapseIfRead(h.End, env); o.Lapse != nil {
+	o.lapseIfRead(h.End, env)
+	if o.Lapse != nil {
 		open = append(open, o.Lapse.open(h.End))
 	}
 	return open
@@ -99,17 +115,17 @@ func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, strin
 	} else if token != nil && token.Paused != "" {
 		paused = "repair is paused: " + token.Paused
 	}
-	watched := h.Watched >= h.End.Add(-minLateness) && h.Watched != 0
+	watched := h.Watched != 0 && h.Watched >= h.End.Add(-minLateness)
 	switch {
 	case o.Deleted || token != nil && token.Deleting:
 		return model.StateUnknown, "deleted"
 	case c.Polled:
 		return o.polledState(h)
-	case o.Lapse != nil || len(open) > 0 && c.Endangered && c.Expires != 0 && h.End.Second() > c.Expires:
+	case o.Lapse != nil || len(open) > 0 && c.Endangered && c.expiredBy(h.End):
 		return model.StateExpired, paused
 	case paused != "":
 		return model.StatePaused, paused
-	case o.Failures.Loop != nil && o.Failures.Loop.Count >= loopLength:
+	case o.Failures.looping():
 		return model.StateFailing, ""
 	case len(open) > 0:
 		return model.StateStalled, ""
@@ -142,7 +158,9 @@ func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, strin
 // healthy object, other than how far it runs. It returns 0 if there is none.
 func (o *Object) CalmUntil() Instant {
 	c, until := &o.Credential, Never
-	if o.Stall != nil || o.Lapse != nil || o.Failures.Loop != nil || o.Bare.Set || o.Passes.Running.Set || o.Passes.Abandoned.Set || c.Read || c.Endangered {
+	troubled := o.Stall != nil || o.Lapse != nil || o.Failures.Loop != nil || c.Endangered
+	undecided := o.Bare.Set || o.Passes.Running.Set || o.Passes.Abandoned.Set
+	if troubled || undecided || c.Read {
 		return 0
 	}
 	if o.awaitsLine() {

@@ -50,8 +50,8 @@ type Object struct {
 	Closed []Incident `json:"-"`
 }
 
-// Clone returns a copy that can be folded further on its own.
-func (o *Object) Clone() Object {
+// clone returns a copy that can be folded further on its own.
+func (o *Object) clone() Object {
 	c := *o
 	c.Stall, c.Lapse, c.Failures.Loop = o.Stall.clone(), o.Lapse.clone(), o.Failures.Loop.clone()
 	c.Closed, c.Credential.Expired = slices.Clip(o.Closed), slices.Clip(o.Credential.Expired)
@@ -65,9 +65,10 @@ func (o *Object) Fold(steps []Step, env *Env) Object { return o.foldFrom(0, step
 
 // foldFrom takes the lifetime as known from the start, unless that is 0.
 func (o *Object) foldFrom(lifetime time.Duration, steps []Step, env *Env) Object {
-	next := o.Clone()
+	next := o.clone()
 	c := &next.Credential
-	if c.Guessed = false; lifetime != 0 {
+	c.Guessed = false
+	if lifetime != 0 {
 		c.setExact(lifetime)
 	}
 	for i := range steps {

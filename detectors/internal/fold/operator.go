@@ -48,7 +48,8 @@ func (o *Operator) apply(s *Step, context Context) {
 		if s.At.Sub(in.Last) > shutdown { // it came up and fell again, without doing any work
 			in.Count++
 		}
-		if in.Last = s.At; in.Cause == model.CauseUnknown {
+		in.Last = s.At
+		if in.Cause == model.CauseUnknown {
 			in.Cause = s.Cause
 		}
 		in.cite(s.mark())
@@ -79,7 +80,8 @@ func (o *Operator) end(at Instant) {
 // Finish returns the incidents as they stand at h. It leaves o as it is.
 func (o *Operator) Finish(h Horizon, context Context) []Incident {
 	end := o.Fold(nil, context)
-	if end.endIfWorking(h.End.Add(time.Second), context); end.Down != nil {
+	end.endIfWorking(h.End.Add(time.Second), context)
+	if end.Down != nil {
 		return append(end.Closed, end.Down.open(h.End))
 	}
 	return slices.Clone(end.Closed)

@@ -35,7 +35,7 @@ func (o *Object) finishBare(s *Step, env *Env) {
 	if s.At.Sub(o.Bare.Began) > slack {
 		o.Bare.Began = s.At
 	}
-	if c := &o.Credential; env.Credential != nil && (o.Watch.Token == nil || o.Watch.Token.Refresh) {
+	if c := &o.Credential; env.Credential != nil && !o.Watch.meantToExpire() {
 		c.Minted, c.Guessed = o.Bare.Began, c.Guessed || c.FirstExact == 0
 		o.renew(o.Bare.Began, o.Bare.Began.Second().Add(o.lifetime(env)), o.basis())
 	}

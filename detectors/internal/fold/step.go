@@ -1,56 +1,17 @@
 // Package fold turns the ordered events of one object, one server or the
 // operator into incidents.
 //
-// Each fold is a state with two operations. Apply takes the next step. Finish
+// Each fold is a state with two operations. Fold takes further steps. Finish
 // says, without changing the state, what holds at a given horizon. The states
 // are stored as JSON, so their field names are part of the store's format.
 package fold
 
 import (
-	"math"
 	"time"
 
+	"tokenwatch/detectors/internal/rule"
 	"tokenwatch/model"
 )
-
-// Instant is Unix time in nanoseconds; 0 is unknown.
-type Instant int64
-
-// Never is later than any time.
-const Never Instant = math.MaxInt64
-
-// InstantOf converts t.
-func InstantOf(t time.Time) Instant {
-	if t.IsZero() {
-		return 0
-	}
-	return Instant(t.UnixNano())
-}
-
-// Add returns the instant d later. An unknown instant stays unknown.
-func (i Instant) Add(d time.Duration) Instant {
-	if i == 0 {
-		return 0
-	}
-	return i + Instant(d)
-}
-
-// Sub returns i - j.
-func (i Instant) Sub(j Instant) time.Duration { return time.Duration(i - j) }
-
-// Second returns the start of i's second.
-func (i Instant) Second() Instant { return i - i%Instant(time.Second) }
-
-// Time converts i for a report.
-func (i Instant) Time() model.Time {
-	if i == 0 {
-		return model.Time{}
-	}
-	return model.At(time.Unix(0, int64(i)))
-}
-
-// Span is a closed stretch of time.
-type Span struct{ From, To Instant }
 
 // Kind is a [model.EventKind] in one byte. The kinds up to Late come from a
 // reconcile's lines, and stand in the order that those are most often written.
@@ -183,7 +144,7 @@ func TrackOf(k Kind, subject model.Subject) Track {
 	case Degraded:
 		return Track{APIServerTrack, subject}
 	case Stopped, Recovered, Working:
-		return Track{OperatorTrack, model.Subject{Cluster: subject.Cluster, Controller: "operator"}}
+		return Track{OperatorTrack, model.Subject{Cluster: subject.Cluster, Controller: rule.Operator}}
 	}
 	return Track{ObjectTrack, subject}
 }

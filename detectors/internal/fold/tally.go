@@ -20,14 +20,16 @@ func (t *tally) reach(at Instant, c *Controller) {
 
 // refreshed counts a mint. One that is learned of late belongs to the process that made it.
 func (t *tally) refreshed(at Instant) {
-	if t.SinceStall++; at.Add(slack) >= t.Started {
+	t.SinceStall++
+	if at.Add(slack) >= t.Started {
 		t.Refreshes++
 	}
 }
 
 // stalled counts a stall by its start, as the line that proves it may be the next process's first.
 func (t *tally) stalled(start Instant) {
-	if t.LastStall, t.SinceStall = start, 0; start >= t.Started.Second() {
+	t.LastStall, t.SinceStall = start, 0
+	if start >= t.Started.Second() {
 		t.Stalls++
 	}
 }

@@ -36,6 +36,8 @@ func (w *watch) refreshing() bool {
 	return w.Token != nil && w.Token.Refresh && !w.Token.Deleting && !w.Token.IssuedAt.IsZero()
 }
 
+func (w *watch) meantToExpire() bool { return w.Token != nil && !w.Token.Refresh }
+
 // rulesOut reports whether the Token shows that no refresh was lost at the given time.
 func (w *watch) rulesOut(at Instant) bool {
 	return w.Token != nil && (!w.Token.Refresh || w.Token.Deleting || w.due() > at.Add(slack))
@@ -54,32 +56,15 @@ func (o *Object) observe(s *Step, env *Env) {
 		w.Edited = s.At.Second()
 	}
 	o.revive()
-	if w.Token, w.Seen = now, s.mark(); moved {
+	w.Token, w.Seen = now, s.mark()
+	if moved {
 		w.MintedWith = now.Lifetime
 	}
 	o.Credential.setExact(now.Lifetime)
-	issued := InstantOf(now.IssuedAt)
-
-	if in := o.Stall; in != nil {
-		switch {
-		case !now.Refresh && !in.Cluster: // what the log showed was no stall
-			o.Stall, o.Stalls, o.Credential.Endangered = nil, o.Stalls-1, false
-			o.Tally.withdraw()
-		case !now.Refresh || now.Deleting || moved && was != nil || w.due() > in.Start.Add(slack) && !in.Cluster:
-			end := s.At
-			if issued > in.Start.Add(slack) {
-				end = min(end, issued)
-			}
-			if moved && !in.Log && !o.Credential.Read {
-				o.settleExpiry(issued)
-			}
-			in.Confirmed = in.Confirmed || in.Log && (in.Cluster || moved && was != nil && now.Refresh)
-			in.cite(w.Seen)
-			o.closeStall(end)
-			o.renew(end, o.Credential.Expires, o.Credential.Basis)
-			o.Credential.Expires = max(o.Credential.Expires, end.Second()) // so that no second is counted twice
-		}
+	if o.Stall != nil {
+		o.reviewStall(s, moved, was == nil)
 	}
+	issued := InstantOf(now.IssuedAt)
 	if !moved || issued == 0 {
 		return
 	}
@@ -96,6 +81,36 @@ func (o *Object) observe(s *Step, env *Env) {
 	if was == nil && o.Stall != nil && s.At != 0 {
 		o.suspect(s.At, env)
 	}
+}
+
+// reviewStall withdraws or ends the open stall, if the Token that s shows calls
+// for that. A Token that is seen for the first time counts as moved.
+func (o *Object) reviewStall(s *Step, moved, first bool) {
+	in, token, c := o.Stall, s.Token, &o.Credential
+	if !token.Refresh && !in.Cluster { // what the log showed was no stall
+		o.Stall, o.Stalls, c.Endangered = nil, o.Stalls-1, false
+		o.Tally.withdraw()
+		return
+	}
+	reissued := moved && !first
+	notDue := !in.Cluster && o.Watch.due() > in.Start.Add(slack)
+	if token.Refresh && !token.Deleting && !reissued && !notDue {
+		return
+	}
+	issued, end := InstantOf(token.IssuedAt), s.At
+	if issued > in.Start.Add(slack) {
+		end = min(end, issued)
+	}
+	if moved && !in.Log && !c.Read {
+		o.settleExpiry(issued)
+	}
+	if in.Log && (in.Cluster || reissued && token.Refresh) {
+		in.Confirmed = true
+	}
+	in.cite(o.Watch.Seen)
+	o.closeStall(end)
+	o.renew(end, c.Expires, c.Basis)
+	c.Expires = max(c.Expires, end.Second()) // so that no second is counted twice
 }
 
 // settleExpiry narrows the expiry of a stall that only the cluster shows, by the
@@ -171,7 +186,8 @@ func (o *Object) readJWT(s *Step, env *Env) {
 		in.reach(s.At)
 	}
 	o.renew(s.At, s.Expires, model.BasisObserved)
-	if c.Read, o.Watch.Read, o.Deleted = true, s.mark(), false; s.From != 0 && o.Watch.Token == nil {
+	c.Read, o.Watch.Read, o.Deleted = true, s.mark(), false
+	if s.From != 0 && o.Watch.Token == nil {
 		c.setExact(s.Expires.Sub(s.From))
 	}
 	if o.Stall != nil {
@@ -183,7 +199,7 @@ func (o *Object) readJWT(s *Step, env *Env) {
 // lapseIfRead opens an incident if a JWT that was read has expired by the given time.
 func (o *Object) lapseIfRead(at Instant, env *Env) {
 	w, c := &o.Watch, &o.Credential
-	if c.Read && !c.Polled && c.Expires != 0 && at.Second() > c.Expires && o.Stall == nil && o.Lapse == nil && (w.Token == nil || w.Token.Refresh) {
+	if c.Read && !c.Polled && o.expiredUnexplained(at) && !w.meantToExpire() {
 		o.openLapse(c.Expires, w.Read, env)
 		o.Lapse.Cluster = true
 	}

@@ -51,7 +51,8 @@ func Assemble(logs []*Log, now fold.Instant, zoneGiven bool) Assembly {
 	for _, t := range a.Tracks {
 		t.combine()
 		for _, h := range t.Histories {
-			if h.setHorizon(logs); t.Kind != fold.ObjectTrack && h.Last() != 0 {
+			h.setHorizon(logs)
+			if t.Kind != fold.ObjectTrack && h.Last() != 0 {
 				h.Horizon.End = max(latest, now)
 			}
 		}

@@ -153,34 +153,3 @@ func surprising(a, b *fold.Step) bool {
 	}
 	return gap >= 2*time.Second || a.Kind == fold.NoTimer && a.Pass == b.Pass && a.Pass != 0
 }
-
-// votes counts the signs of which way a log runs.
-type votes struct{ forward, backward int }
-
-func (v *votes) add(vote int) {
-	if vote > 0 {
-		v.forward++
-	} else if vote < 0 {
-		v.backward++
-	}
-}
-
-func (v votes) plainlyForward() bool { return v.forward > 1000 && v.backward < v.forward/100 }
-
-// direction returns 1 if b is written after a in a log that runs forward, -1
-// if before, and 0 if there is no telling.
-func direction(a, b *fold.Step) int {
-	switch {
-	case a.At != b.At:
-		return sign(int64(b.At - a.At))
-	case a.Pass != 0 && a.Pass == b.Pass && (a.Kind == fold.Started) != (b.Kind == fold.Started):
-		return sign(int64(b.Kind) - int64(a.Kind))
-	case a.Pass != 0 && a.Pass == b.Pass && a.Kind == fold.Refused:
-		return sign(int64(b.Join.Stage - a.Join.Stage))
-	case a.Order != 0 && b.Order != 0:
-		return sign(b.Order - a.Order)
-	}
-	return 0
-}
-
-func sign(n int64) int { return int(min(max(n, -1), 1)) }

@@ -14,55 +14,66 @@ func (t *Track) combine() {
 	slices.SortStableFunc(parts, func(a, b *History) int {
 		return cmp.Or(cmp.Compare(a.first(), b.first()), cmp.Compare(a.Last(), b.Last()), cmp.Compare(a.log.From, b.log.From))
 	})
-	var whole []*History
+	t.Histories = nil
 	for _, part := range parts {
-		var home *History
-		for _, h := range whole {
-			if (h.first() == 0) != (part.first() == 0) {
-				continue
-			}
-			if h.sharesALine(part) {
-				home = h
-				break
-			}
-			belongs := t.Kind != fold.ObjectTrack || !slices.Contains(h.writers, part.writers[0]) || h.leadsTo(part)
-			if belongs && (home == nil || len(h.Steps) > len(home.Steps)) {
-				home = h
-			}
-		}
-		if home == nil {
-			whole = append(whole, part)
+		if home := t.homeOf(part); home == nil {
+			t.Histories = append(t.Histories, part)
 		} else {
 			t.Rivals = t.Rivals || home.rivals(part)
 			home.absorb(part)
 		}
 	}
-	t.Histories = whole
+}
+
+// homeOf returns the history that part overlaps, or else the longest that it may
+// belong to, or nil. One writer's excerpts about an object stay apart.
+func (t *Track) homeOf(part *History) (home *History) {
+	for _, h := range t.Histories {
+		if (h.first() == 0) != (part.first() == 0) {
+			continue // only one of them has times
+		}
+		if h.sharesALine(part) {
+			return h
+		}
+		belongs := t.Kind != fold.ObjectTrack || !slices.Contains(h.writers, part.writers[0]) || h.leadsTo(part)
+		if belongs && (home == nil || len(h.Steps) > len(home.Steps)) {
+			home = h
+		}
+	}
+	return home
 }
 
 // rivals reports whether h sets timers while other sleeps out its own, and more
 // than once. After a change of leader, only one writer does.
 func (h *History) rivals(other *History) bool {
+	const enough = 2
 	seen := 0
-	for i := 1; i < len(other.Steps) && other.Steps[i-1].At < h.Last() && seen < 2; i++ {
+	for i := 1; i < len(other.Steps) && other.Steps[i-1].At < h.Last() && seen < enough; i++ {
 		set, woke := &other.Steps[i-1], other.Steps[i].At
-		if set.Kind != fold.Timer || !expects(set, woke) {
-			continue
-		}
-		j := sort.Search(len(h.Steps), func(j int) bool { return h.Steps[j].At > set.At.Add(jump) })
-		for ; j < len(h.Steps) && h.Steps[j].At < woke.Add(-jump); j++ {
-			if h.Steps[j].Kind == fold.Timer {
-				seen++
-				break
-			}
+		if set.Kind == fold.Timer && expects(set, woke) && h.setsTimerBetween(set.At.Add(jump), woke.Add(-jump)) {
+			seen++
 		}
 	}
-	return seen == 2
+	return seen == enough
 }
 
+func (h *History) setsTimerBetween(from, to fold.Instant) bool {
+	for i := h.indexFrom(from + 1); i < len(h.Steps) && h.Steps[i].At < to; i++ {
+		if h.Steps[i].Kind == fold.Timer {
+			return true
+		}
+	}
+	return false
+}
+
+// indexFrom returns the place of the first step that is no earlier than at.
+func (h *History) indexFrom(at fold.Instant) int {
+	return sort.Search(len(h.Steps), func(i int) bool { return h.Steps[i].At >= at })
+}
+
+// sharesALine reports whether h has later's first line.
 func (h *History) sharesALine(later *History) bool {
-	i := sort.Search(len(h.Steps), func(i int) bool { return h.Steps[i].At >= later.first() })
-	for ; i < len(h.Steps) && h.Steps[i].At == later.first(); i++ {
+	for i := h.indexFrom(later.first()); i < len(h.Steps) && h.Steps[i].At == later.first(); i++ {
 		if h.Steps[i].Hash == later.Steps[0].Hash {
 			return true
 		}
@@ -85,19 +96,20 @@ func (h *History) absorb(other *History) {
 	}
 	h.writers = append(h.writers, other.writers...)
 
-	from := sort.Search(len(h.Steps), func(i int) bool { return h.Steps[i].At >= other.first() })
+	from := h.indexFrom(other.first())
 	a, b := slices.Clone(h.Steps[from:]), other.Steps
 	h.Steps = h.Steps[:from]
 	for len(a) > 0 && len(b) > 0 {
 		at := min(a[0].At, b[0].At)
-		i, j := sharing(a, at), sharing(b, at)
+		i, j := leadingAt(a, at), leadingAt(b, at)
 		h.Steps = appendUnion(h.Steps, a[:i], b[:j])
 		a, b = a[i:], b[j:]
 	}
 	h.Steps = append(append(h.Steps, a...), b...)
 }
 
-func sharing(steps []fold.Step, at fold.Instant) int {
+// leadingAt counts the steps at the start that have the given time.
+func leadingAt(steps []fold.Step, at fold.Instant) int {
 	n := 0
 	for n < len(steps) && steps[n].At == at {
 		n++
@@ -135,7 +147,8 @@ func appendMissing(out, steps, known []fold.Step) []fold.Step {
 		unmatched[known[i].Hash]++
 	}
 	for _, s := range steps {
-		if unmatched[s.Hash]--; unmatched[s.Hash] < 0 {
+		unmatched[s.Hash]--
+		if unmatched[s.Hash] < 0 {
 			out = append(out, s)
 		}
 	}

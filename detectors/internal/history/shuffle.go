@@ -28,13 +28,15 @@ func (l *Log) unshuffle() {
 				return // copies are merged as histories
 			}
 		}
-		gain, sorted[p] = gain+links(moments), moments
+		gain += links(moments)
+		sorted[p] = moments
 	}
 	if gain <= 0 {
 		return
 	}
 	for p, moments := range sorted {
-		p.steps, p.votes.backward = slices.Concat(moments...), 0
+		p.steps = slices.Concat(moments...)
+		p.votes.backward = 0 // so that it counts as sorted
 	}
 	l.renumber()
 }
@@ -46,7 +48,7 @@ func (m moment) last() *fold.Step { return &m[len(m)-1] }
 
 func momentsOf(steps []fold.Step) (moments []moment) {
 	for len(steps) > 0 {
-		n := sharing(steps, steps[0].At)
+		n := leadingAt(steps, steps[0].At)
 		moments, steps = append(moments, steps[:n]), steps[n:]
 	}
 	return moments
@@ -68,7 +70,7 @@ func expects(s *fold.Step, at fold.Instant) bool {
 	return gap >= 0 && (gap-s.Delay).Abs() <= jump
 }
 
-// renumber gives each record the place that its time has.
+// renumber sorts the marks by time, and gives each step the place of its second among them.
 func (l *Log) renumber() {
 	slices.SortStableFunc(l.marks, func(a, b mark) int { return cmp.Compare(a.at, b.at) })
 	for i := range l.marks {

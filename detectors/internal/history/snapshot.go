@@ -22,9 +22,9 @@ type snapshot struct {
 type dating uint8
 
 const (
-	clock dating = iota
-	zonelessClock
-	neighbours
+	clock         dating = iota // the output of date, or the user
+	zonelessClock               // the output of date, in a zone that was assumed
+	neighbours                  // the logs around it
 )
 
 // reading is a time on a line of its own, such as date prints.

@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,7 +12,7 @@ import (
 )
 
 // maxExpanded bounds what a file's aliases may expand to, in bytes.
-const maxExpanded = 4 * MaxFileSize
+const maxExpanded = 4 * maxFileSize
 
 // decoder fills the schema's structs from a YAML tree. The library's own decoder
 // takes twice as long, which every run would pay, and words errors in Go's types.
@@ -27,13 +28,13 @@ type decoder struct {
 // decode returns a rule file's contents, and the line of each path in it.
 func decode(data []byte) (file, map[string]int, *fault) {
 	var f file
-	root, problem := parseDocument(data)
+	root, bad := parseDocument(data)
 	if root == nil {
-		return f, nil, problem
+		return f, nil, bad
 	}
 	d := decoder{anchors: map[string]ast.Node{}, budget: maxExpanded, lines: make(map[string]int, len(data)/32)}
-	problem = d.value(root, "", reflect.ValueOf(&f).Elem())
-	return f, d.lines, problem
+	bad = d.value(root, "", reflect.ValueOf(&f).Elem())
+	return f, d.lines, bad
 }
 
 func (d *decoder) value(node ast.Node, path string, into reflect.Value) *fault {
@@ -49,9 +50,9 @@ func (d *decoder) value(node ast.Node, path string, into reflect.Value) *fault {
 	case *ast.TagNode:
 		return faultAt(n, "%s is read as a YAML tag; put the text in quotes", n.Start.Value)
 	case *ast.AnchorNode:
-		problem := d.value(n.Value, path, into)
+		bad := d.value(n.Value, path, into)
 		d.anchors[n.Name.GetToken().Value] = n.Value
-		return problem
+		return bad
 	case *ast.AliasNode:
 		return d.alias(n, path, into)
 	}
@@ -86,8 +87,8 @@ func (d *decoder) mapping(node ast.Node, path string, into reflect.Value) *fault
 	// A mapping's own keys win over those that << brings in, wherever that stands.
 	for _, pair := range m.Values {
 		if pair.Key.IsMergeKey() {
-			if problem := d.value(pair.Value, path, into); problem != nil {
-				return problem
+			if bad := d.value(pair.Value, path, into); bad != nil {
+				return bad
 			}
 		}
 	}
@@ -106,8 +107,8 @@ func (d *decoder) mapping(node ast.Node, path string, into reflect.Value) *fault
 		}
 		d.lines[key] = lineOf(pair.Key)
 		into.Field(field).SetZero()
-		if problem := d.value(pair.Value, key, into.Field(field)); problem != nil {
-			return problem
+		if bad := d.value(pair.Value, key, into.Field(field)); bad != nil {
+			return bad
 		}
 	}
 	return nil
@@ -121,22 +122,15 @@ func (d *decoder) sequence(node ast.Node, path string, into reflect.Value) *faul
 	into.Set(reflect.MakeSlice(into.Type(), len(list.Values), len(list.Values)))
 	for i, item := range list.Values {
 		if item == nil || item.Type() == ast.NullType {
-			return faultAt(firstNode(item, node), "%s has an empty item", keyOf(path))
+			return faultAt(cmp.Or(item, node), "%s has an empty item", keyOf(path))
 		}
 		at := path + "[" + strconv.Itoa(i) + "]"
 		d.lines[at] = lineOf(item)
-		if problem := d.value(item, at, into.Index(i)); problem != nil {
-			return problem
+		if bad := d.value(item, at, into.Index(i)); bad != nil {
+			return bad
 		}
 	}
 	return nil
-}
-
-func firstNode(a, b ast.Node) ast.Node {
-	if a != nil {
-		return a
-	}
-	return b
 }
 
 func (d *decoder) scalar(node ast.Node, path string, into reflect.Value) *fault {

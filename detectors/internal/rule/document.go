@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxFileSize bounds a rule file, in bytes.
-	MaxFileSize = 1 << 20
+	// maxFileSize bounds a rule file, in bytes.
+	maxFileSize = 1 << 20
 	// maxNesting bounds brackets and indentation, on which the parser spends quadratic memory.
 	maxNesting = 64
 )
@@ -25,6 +25,8 @@ type fault struct {
 	line int
 	text string
 }
+
+func (f *fault) in(file string) error { return fmt.Errorf("%s:%d: %s", file, f.line, f.text) }
 
 func faultAt(node ast.Node, format string, args ...any) *fault {
 	return &fault{lineOf(node), fmt.Sprintf(format, args...)}
@@ -68,8 +70,8 @@ func parseDocument(data []byte) (root ast.Node, f *fault) {
 }
 
 func checkText(data []byte) *fault {
-	if len(data) > MaxFileSize {
-		return &fault{1, fmt.Sprintf("a rule file is at most %d MiB", MaxFileSize>>20)}
+	if len(data) > maxFileSize {
+		return &fault{1, fmt.Sprintf("a rule file is at most %d MiB", maxFileSize>>20)}
 	}
 	for line := 1; len(data) > 0; {
 		c, size := utf8.DecodeRune(data)

@@ -13,15 +13,15 @@ import (
 // of which it lacks, so a search starts at the first key of the right length.
 type fields struct {
 	all []model.Field
-	// after is indexed by a key's length, modulo 32. It holds 1 + the place of the
+	// first is indexed by a key's length, modulo 32. It holds 1 + the place of the
 	// first field with such a key, or 0 if there is none.
-	after [32]int32
+	first [32]int32
 }
 
 func (f *fields) index(all []model.Field) {
-	f.all, f.after = all, [len(f.after)]int32{}
+	f.all, f.first = all, [len(f.first)]int32{}
 	for i := len(all); i > 0; i-- {
-		f.after[uint(len(all[i-1].Key))%uint(len(f.after))] = int32(i)
+		f.first[uint(len(all[i-1].Key))%uint(len(f.first))] = int32(i)
 	}
 }
 
@@ -34,7 +34,7 @@ func (f *fields) get(key string) []byte {
 }
 
 func (f *fields) find(key string) *model.Field {
-	for i := int(f.after[uint(len(key))%uint(len(f.after))]) - 1; uint(i) < uint(len(f.all)); i++ {
+	for i := int(f.first[uint(len(key))%uint(len(f.first))]) - 1; uint(i) < uint(len(f.all)); i++ {
 		if field := &f.all[i]; string(field.Key) == key {
 			return field
 		}

@@ -39,9 +39,9 @@ func (s *Set) BuiltIn(r *Rule) bool { return s.origins[ruleKey{r.ID, true}] == r
 func (s *Set) add(name string, data []byte, builtIn bool) error {
 	f, found := s.Parsed.find(data)
 	if !found {
-		var problem *fault
-		if f, _, problem = decode(data); problem != nil {
-			return fmt.Errorf("%s:%d: %s", name, problem.line, problem.text)
+		var bad *fault
+		if f, _, bad = decode(data); bad != nil {
+			return bad.in(name)
 		}
 	}
 	if len(f.Rules)+len(f.Credentials) == 0 {

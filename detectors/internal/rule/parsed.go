@@ -3,7 +3,6 @@ package rule
 import (
 	"bytes"
 	"encoding/gob"
-	"fmt"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -20,9 +19,9 @@ type parsedFile struct {
 
 // Add parses a rule file and keeps the result.
 func (p *Parsed) Add(name string, data []byte) error {
-	f, _, problem := decode(data)
-	if problem != nil {
-		return fmt.Errorf("%s:%d: %s", name, problem.line, problem.text)
+	f, _, bad := decode(data)
+	if bad != nil {
+		return bad.in(name)
 	}
 	p.entries = append(p.entries, parsedFile{xxhash.Sum64(data), f})
 	return nil

@@ -104,7 +104,8 @@ func (m *Matcher) shortlistMessage() {
 		copy(m.hit, recent.hit)
 		return
 	}
-	if m.set.shortlist.byMessage(m.message, m.hit); len(m.message) <= longest {
+	m.set.shortlist.byMessage(m.message, m.hit)
+	if len(m.message) <= longest {
 		recent.text, recent.hit = append(recent.text[:0], m.message...), append(recent.hit[:0], m.hit...)
 	}
 }

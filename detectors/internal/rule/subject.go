@@ -71,7 +71,10 @@ func (known *subjects) name(r *Rule, f *fields, object []byte, into *model.Subje
 // intern takes the controller that a rule fixes, or else the one that the line names.
 func (known *subjects) intern(fixed string, controller, namespace, name []byte) *names {
 	var buf [128]byte
-	key := append(append(append(append(append(append(append(buf[:0], fixed...), 0), controller...), 0), namespace...), 0), name...)
+	key := append(append(buf[:0], fixed...), 0)
+	key = append(append(key, controller...), 0)
+	key = append(append(key, namespace...), 0)
+	key = append(key, name...)
 	if n := known.byKey[string(key)]; n != nil {
 		return n
 	}

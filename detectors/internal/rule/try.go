@@ -10,7 +10,7 @@ import (
 // Try reports whether the rule of that id takes rec, with all the others in
 // force. If not, why says what stood in its way.
 func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
-	index := m.set.index(id)
+	index := m.set.placeOf(id)
 	if index < 0 {
 		return false, "there is no such rule"
 	}
@@ -39,14 +39,14 @@ func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
 	return false, "it fits, but the rule was not tried on it"
 }
 
-func (s *Set) index(id string) int {
+func (s *Set) placeOf(id string) int {
 	return slices.IndexFunc(s.Rules, func(r *Rule) bool { return r.ID == id })
 }
 
 // takers returns the rules that give rec's events, and the one that ignores it, if any.
 func (m *Matcher) takers(rec *model.Record) (takers []*Rule) {
 	for _, e := range m.Match(rec, nil) {
-		takers = append(takers, m.set.Rules[m.set.index(e.Rule)])
+		takers = append(takers, m.set.Rules[m.set.placeOf(e.Rule)])
 	}
 	if n := len(takers); n > 0 && takers[n-1].Final {
 		return takers

@@ -80,7 +80,8 @@ func duration(b []byte, unit time.Duration) (time.Duration, bool) {
 		return d, err == nil && d.Abs() < maxDuration
 	}
 	n, err := number(b)
-	if n *= float64(cmp.Or(unit, time.Nanosecond)); err != nil || math.Abs(n) > float64(maxDuration) {
+	n *= float64(cmp.Or(unit, time.Nanosecond))
+	if err != nil || math.Abs(n) > float64(maxDuration) {
 		return 0, false
 	}
 	return time.Duration(n), true
