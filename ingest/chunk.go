@@ -75,7 +75,8 @@ func (r *chunker) fill(c *chunk, buf []byte) (_ []byte, end int) {
 		buf = r.read(buf)
 		if r.skipping {
 			i := bytes.IndexByte(buf, '\n')
-			if r.skipping = i < 0; r.skipping {
+			r.skipping = i < 0
+			if r.skipping {
 				i = len(buf)
 			}
 			buf, from = buf[:copy(buf, buf[i:])], 0

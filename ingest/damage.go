@@ -3,7 +3,10 @@ package ingest
 import "fmt"
 
 // damage tallies what was left out of an input, by reason.
-type damage []struct {
+type damage []omission
+
+// omission is one reason, the first line that it applied to, and how often it did.
+type omission struct {
 	why          string
 	first, count int
 }
@@ -15,7 +18,7 @@ func (d *damage) add(line int, why string) {
 			return
 		}
 	}
-	*d = append(*d, damage{{why, line, 1}}...)
+	*d = append(*d, omission{why, line, 1})
 }
 
 func (d damage) notes() []string {

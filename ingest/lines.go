@@ -35,7 +35,8 @@ func (r *lineReader) frame(c *chunk) {
 			at += r.line(c, c.text[at:])
 		}
 		for last := r.lines + s.Lines; at < s.To; {
-			if at += r.line(c, c.text[at:]); r.framer.Pass(s, r.lines) {
+			at += r.line(c, c.text[at:])
+			if r.framer.Pass(s, r.lines) {
 				at, r.lines = s.To, last
 			}
 		}

@@ -13,7 +13,6 @@ import (
 	"tokenwatch/ingest/internal/frame"
 	"tokenwatch/ingest/internal/unpack"
 	"tokenwatch/internal/literal"
-	"tokenwatch/internal/text"
 	"tokenwatch/model"
 )
 
@@ -30,13 +29,6 @@ type Worker interface {
 	Record(rec *model.Record)
 	// Commit ends the chunk. Commits happen one at a time, in the input's order.
 	Commit()
-}
-
-// Summary describes an input that was read.
-type Summary struct {
-	Lines int
-	// Notes say what could not be read.
-	Notes []string
 }
 
 // tickSearch is how many frames at each end of a chunk are tried for a time.
@@ -111,7 +103,8 @@ func (r *reading) work(worker Worker) {
 		c.sift(rec.filter)
 
 		<-before.framed
-		if r.lines.frame(&c); c.first {
+		r.lines.frame(&c)
+		if c.first {
 			r.bearing = r.firstDate(c.frames)
 		}
 		start := r.bearing
@@ -185,35 +178,4 @@ func (r *reading) ticks(rec *recorder, frames []frame.Frame) (first, last int) {
 		r.timed.Store(true)
 	}
 	return first, last
-}
-
-func (r *reading) summary(archiveAtFault bool) (Summary, error) {
-	l := &r.lines
-	s := Summary{Lines: l.lines, Notes: l.damage.notes()}
-	if n := int(r.runOn.Load()); n > 2*l.lines {
-		s.Notes = append(s.Notes, fmt.Sprintf("its line ends are lost; %s were told apart", text.Count(n, "record")))
-	}
-	switch err := r.chunker.err; {
-	case errors.Is(err, io.EOF):
-	case !archiveAtFault || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
-		return s, err
-	case l.longest == 0:
-		return s, fmt.Errorf("%w: the archive is truncated or damaged before its first line (%w)", ErrNoText, err)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		s.Notes = append(s.Notes, fmt.Sprintf("the archive is truncated; it was read as far as line %d", l.lines))
-	default:
-		s.Notes = append(s.Notes, fmt.Sprintf("the archive is truncated or damaged (%v); it was read as far as line %d", err, l.lines))
-	}
-	switch {
-	case r.timed.Load():
-	case r.chunker.size == 0:
-		return s, fmt.Errorf("%w: it is empty", ErrNoText)
-	case l.longest == 0 && len(l.damage) == 0:
-		return s, fmt.Errorf("%w: it is empty but for blanks or control characters", ErrNoText)
-	case l.longest == 0 && len(l.damage) == 1 && l.damage[0].why == frame.TooLong:
-		return s, fmt.Errorf("%w: its only line is %s", ErrNoText, frame.TooLong)
-	case len(l.damage) > 0 && l.longest < minTextLine:
-		return s, fmt.Errorf("%w: it is binary", ErrNoText)
-	}
-	return s, nil
 }

@@ -74,16 +74,16 @@ func (s *Stamp) worded(c *cursor) bool {
 		return s.iso(c)
 	}
 	const months = "JanFebMarAprMayJunJulAugSepOctNovDec"
+	var dated bool
 	if weekday && c.shortNumber(&s.day) { // Thu 30 Jul 2026 10:00:05 PM UTC
 		c.spaces()
+		s.month, s.HasYear = c.name(months), true
+		dated = c.spaces() && c.number(&s.year, 4)
+	} else {
 		s.month = c.name(months)
-		if s.HasYear = c.spaces() && c.number(&s.year, 4); !s.HasYear {
-			return false
-		}
-	} else if s.month = c.name(months); s.month == 0 || !c.spaces() || !c.shortNumber(&s.day) {
-		return false
+		dated = s.month > 0 && c.spaces() && c.shortNumber(&s.day)
 	}
-	if !c.spaces() || !s.clock(c) {
+	if !dated || !c.spaces() || !s.clock(c) {
 		return false
 	}
 	if !weekday {
@@ -166,7 +166,8 @@ func (s *Stamp) spacedZone(c *cursor) {
 	}
 	if rest := *c; rest.skip(' ') {
 		if hours, known := zoneHours[string(rest.capitals())]; known {
-			if *c = rest; !s.HasZone {
+			*c = rest
+			if !s.HasZone {
 				s.offset, s.HasZone = hours*3600, true
 			}
 		}

@@ -19,7 +19,7 @@ func (w jsonWriter) Write(p []byte) (int, error) {
 	rest := p
 	for {
 		// The encoder has escaped lower characters in strings, and they are layout elsewhere.
-		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && unsafe(r) })
+		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && steers(r) })
 		if i < 0 {
 			break
 		}

@@ -13,7 +13,7 @@ import (
 // Printable spells out the characters that could steer a terminal or reorder
 // text on a page. Tabs and line ends become spaces.
 func Printable(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, unsafe) {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, steers) {
 		return s
 	}
 	var b strings.Builder
@@ -21,9 +21,9 @@ func Printable(s string) string {
 		switch {
 		case r == '\t' || r == '\n' || r == '\r':
 			b.WriteByte(' ')
-		case unsafe(r) && r < utf8.RuneSelf:
+		case steers(r) && r < utf8.RuneSelf:
 			fmt.Fprintf(&b, `\x%02x`, r)
-		case unsafe(r):
+		case steers(r):
 			fmt.Fprintf(&b, `\u%04x`, r)
 		default:
 			b.WriteRune(r)
@@ -32,7 +32,7 @@ func Printable(s string) string {
 	return b.String()
 }
 
-func unsafe(r rune) bool {
+func steers(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 

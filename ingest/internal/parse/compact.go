@@ -46,7 +46,8 @@ func (p *Parser) compactJSON(b []byte) int {
 		if i >= len(b) {
 			return 0
 		}
-		if field.Value = b[from:to:to]; b[i] == '}' {
+		field.Value = b[from:to:to]
+		if b[i] == '}' {
 			p.Record.Fields = fields[:n+1]
 			return i + 1
 		}

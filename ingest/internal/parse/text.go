@@ -51,7 +51,8 @@ func splitLogger(b []byte) (logger, message []byte) {
 		if !wide && !bytes.ContainsRune(word, '.') && (!lower || rest[0] < 'A' || rest[0] > 'Z') {
 			break
 		}
-		if b = rest; logger == nil {
+		b = rest
+		if logger == nil {
 			logger = bytes.TrimSuffix(word, []byte(":"))
 		}
 	}

@@ -76,9 +76,9 @@ func (r *Reader) Close() {
 	r.closers = nil
 }
 
-// Open looks at how r begins, and removes layers until it finds text.
+// Open looks at how in begins, and removes layers until it finds text.
 func Open(in io.Reader) (*Reader, error) {
-	if r, open := in.(*Reader); open {
+	if r, opened := in.(*Reader); opened {
 		return r, nil
 	}
 	source := &input{Reader: in}
@@ -94,7 +94,7 @@ func open(r *Reader) (*Reader, error) {
 	for range maxLayers + 1 {
 		buffered := bufio.NewReader(r.Reader)
 		head, err := buffered.Peek(tarBlock)
-		if binary := (*BinaryError)(nil); errors.As(err, &binary) {
+		if errors.As(err, new(*BinaryError)) { // from a file that zip cannot unpack
 			return nil, err
 		}
 		if err != nil && !errors.Is(err, io.EOF) {

@@ -76,7 +76,8 @@ func (z *zipFiles) Next() (string, io.Reader, error) {
 	// Some writers on Windows keep their own separator.
 	name := strings.ReplaceAll(string(more[:h.NameSize]), `\`, "/")
 	data := &zipData{in: z.in, crc: h.CRC, trailed: h.Flags&zipTrailed != 0}
-	if z.current = data; !data.trailed {
+	z.current = data
+	if !data.trailed {
 		data.left = packedSize(&h, more[h.NameSize:])
 	}
 	if strings.HasSuffix(name, "/") || !data.trailed && data.left == 0 {
@@ -107,6 +108,7 @@ type zipData struct {
 	crc     uint32
 }
 
+// contents returns the unpacked file, or a reader that says why there is none.
 func (d *zipData) contents(h *zipHeader) io.Reader {
 	const stored, deflated, bzipped = 0, 8, 12
 	switch {
@@ -134,8 +136,9 @@ func (d *zipData) Read(p []byte) (int, error) {
 	return n, unexpected(err)
 }
 
-// lookAhead takes the trailer if it comes next, or else finds how far it does
-// not. The size in it tells it from the same four bytes within the file.
+// lookAhead takes the trailer if it comes next, or else sets left to what lies
+// before the next place where it could be. A trailer is its signature, the checksum
+// and two sizes; the packed size tells it from the same four bytes within the file.
 func (d *zipData) lookAhead() {
 	const short, long = 16, 24 // zip64's has sizes of eight bytes
 	ahead, _ := d.in.Peek(long)
@@ -167,10 +170,11 @@ type checked struct {
 
 func (c *checked) Read(p []byte) (int, error) {
 	n, err := c.in.Read(p)
-	if c.crc = crc32.Update(c.crc, crc32.IEEETable, p[:n]); !errors.Is(err, io.EOF) {
+	c.crc = crc32.Update(c.crc, crc32.IEEETable, p[:n])
+	if !errors.Is(err, io.EOF) {
 		return n, err
 	}
-	if _, err := io.Copy(io.Discard, c.data); err != nil {
+	if _, err := io.Copy(io.Discard, c.data); err != nil { // the checksum may be in the trailer
 		return n, err
 	}
 	if c.crc != c.data.crc {
