@@ -35,7 +35,7 @@ func (f *daysFlag) Set(value string) error {
 		}
 	}
 	if err != nil {
-		return errors.New("give whole days or weeks, or hours: 30d, 12w, 36h")
+		return errors.New("give whole days or weeks, or hours and minutes: 30d, 12w, 36h, 90m")
 	}
 	*f = daysFlag(d)
 	return nil

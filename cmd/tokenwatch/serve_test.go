@@ -212,22 +212,22 @@ func TestServeRefusesBadFlags(t *testing.T) {
 	defer taken.Close()
 	absent := filepath.Join(t.TempDir(), "absent")
 	for want, args := range map[string][]string{
-		"a host and a port":         {"--listen", "9740"},
-		"address already in use":    {"--listen", taken.Addr().String()},
-		"need --loki-url":           {"--loki-tenant", "a"},
-		"each Loki needs a url":     {"--loki", "tenant=a", "--loki-cluster-label", "site"},
-		"--since must be":           {"--since", "-1h"},
-		"--follow needs a path":     {"--follow", ""},
-		"given twice":               {"--follow", absent, "--follow", absent},
-		"is reserved":               {"--follow", "kubernetes"},
-		"off, dry-run or on":        {"--remediate", "yes"},
-		"--remediate on: no":        {"--remediate", "on"},
-		"--namespace: no cluster":   {"--namespace", "slurm"},
-		"needs --kubeconfig":        {"--context", "prod"},
-		"kubeconfig " + absent:      {"--kubeconfig", absent},
-		"--auth-token-file: open":   {"--auth-token-file", absent},
-		"contradict each other":     {"--auth-token-file", absent, "--insecure-no-auth"},
-		"create the data directory": {"--data-dir", serveFile(t, "")},
+		"a host and a port":              {"--listen", "9740"},
+		"address already in use":         {"--listen", taken.Addr().String()},
+		"need --loki-url":                {"--loki-tenant", "a"},
+		"each Loki needs a url":          {"--loki", "tenant=a", "--loki-cluster-label", "site"},
+		"--since must be":                {"--since", "-1h"},
+		"--follow needs a path":          {"--follow", ""},
+		"given twice":                    {"--follow", absent, "--follow", absent},
+		"is reserved":                    {"--follow", "kubernetes"},
+		"off, dry-run or on":             {"--remediate", "yes"},
+		"--remediate on: no":             {"--remediate", "on"},
+		"--namespace: no cluster":        {"--namespace", "slurm"},
+		"needs --kubeconfig":             {"--context", "prod"},
+		"kubeconfig " + absent:           {"--kubeconfig", absent},
+		"--auth-token-file: cannot open": {"--auth-token-file", absent},
+		"contradict each other":          {"--auth-token-file", absent, "--insecure-no-auth"},
+		"create the data directory":      {"--data-dir", serveFile(t, "")},
 	} {
 		startServe(t, args...).expectRefusal(want)
 	}

@@ -2,6 +2,7 @@ package httpserver
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -112,4 +113,10 @@ func TestBrowserOpensOnlyOnADesktop(t *testing.T) {
 		opened, _ := os.ReadFile(opener + ".log")
 		return string(opened) == "http://127.0.0.1:1/\n"
 	})
+}
+
+func TestATokenGivenAsItsPathIsNotEchoed(t *testing.T) {
+	if _, err := ReadToken("sesame"); !errors.Is(err, os.ErrNotExist) || strings.Contains(err.Error(), "sesame") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,7 +15,8 @@ const maxTokenBytes = 16 << 10
 func ReadToken(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		// A path that leads nowhere may be the token itself, given by mistake.
+		return "", fmt.Errorf("cannot open the file: %w", errors.Unwrap(err))
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 	data, err := io.ReadAll(io.LimitReader(file, maxTokenBytes+1))

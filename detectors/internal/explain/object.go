@@ -12,7 +12,7 @@ const lostRequeue = "slurm-operator v1.1.0 to v1.2.1 can lose its timer at any r
 
 func stall(f *model.Finding, in *fold.Incident) words {
 	if f.Cause == model.CauseTerminal {
-		what := "The reconcile of " + named(f.Subject) + " failed " + at(f.Start) + " with a terminal error, which ended its timers."
+		what := "A terminal error ended the timers of " + named(f.Subject) + ", which stalled " + at(f.Start) + "."
 		return words{sentences(what, fate(f, in)), terminal.advice, kubectl("get", f.Subject, "-o yaml")}
 	}
 	if in.Lifetime == 0 {
