@@ -146,6 +146,41 @@ func TestChartDerivesSettings(t *testing.T) {
 	}
 }
 
+type chartRules struct {
+	Spec struct {
+		Groups []struct {
+			Rules []struct {
+				Alert       string
+				Annotations struct {
+					RunbookURL string `json:"runbook_url"`
+				}
+			}
+		}
+	}
+}
+
+func TestChartLinksEachAlertToTheRunbook(t *testing.T) {
+	const wiki = "https://wiki.example/view?space=hpc&page=alerts"
+	for value, page := range map[string]string{"": "docs/alerts.md", wiki: wiki} {
+		objects := parseChart(t, renderChart(t, chartValues(t, "prometheusRule: {enabled: true, runbookURL: '"+value+"'}")))
+		alerts := 0
+		for _, group := range chartKinds[chartRules](t, objects, "PrometheusRule")[0].Spec.Groups {
+			for _, rule := range group.Rules {
+				if rule.Alert == "" {
+					continue
+				}
+				alerts++
+				if got, want := rule.Annotations.RunbookURL, page+"#"+strings.ToLower(rule.Alert); got != want {
+					t.Errorf("%s links to %s, want %s", rule.Alert, got, want)
+				}
+			}
+		}
+		if alerts == 0 {
+			t.Errorf("runbookURL %q: no alerts", value)
+		}
+	}
+}
+
 // A key left with nothing after it is null, which removes Helm's default.
 func TestChartTakesNullForEmpty(t *testing.T) {
 	nulls := chartValues(t, `{namespaces: , extraConfig: , extraEnv: , podAnnotations: , podLabels: , commonLabels: , wake: , watchSecrets: ,
@@ -172,6 +207,9 @@ func TestChartRefusesContradictions(t *testing.T) {
 		{"extraConfig: {insecure-no-auth: true}", "extraConfig cannot set"},
 		{"extraEnv: [{name: TOKENWATCH_REMEDIATE, value: 'on'}]", "extraEnv cannot set"},
 		{"prometheusRule: {enabled: true, only: [Typo]}", "names Typo"},
+		{"prometheusRule: {enabled: true, only: [Blind]}", "TokenwatchBlind"},
+		{"prometheusRule: {enabled: true, runbookURL: wiki/alerts}", "runbookURL"},
+		{"prometheusRule: {enabled: true, runbookURL: 'https://wiki.example/alerts#top'}", "runbookURL"},
 	} {
 		if _, err := tryHelm(t, "template", "deploy/chart", chartValues(t, "{"+c.values+"}")); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want a refusal that says %q", c.values, err, c.want)

@@ -163,6 +163,9 @@ prometheusRule:
   labels: {}
   # Keep only the alerts of these full names. Empty means all.
   only: []
+  # The address of your copy of docs/alerts.md. Each rule's runbook_url is this
+  # and the alert's #fragment. Empty leaves that relative path.
+  runbookURL: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.
 grafanaDashboard:

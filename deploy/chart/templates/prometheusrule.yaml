@@ -1,11 +1,15 @@
 {{- if .Values.prometheusRule.enabled }}
 {{- $only := .Values.prometheusRule.only }}
+{{- $runbook := .Values.prometheusRule.runbookURL }}
 {{- $groups := list }}
 {{- $known := list }}
 {{- range $group := (.Files.Get "files/rules.yaml" | required "the chart lacks files/rules.yaml" | fromYaml).groups }}
 {{- $rules := list }}
 {{- range $group.rules }}
 {{- with .alert }}{{ $known = append $known . }}{{ end }}
+{{- if and .alert $runbook }}
+{{- $_ := set .annotations "runbook_url" (print $runbook (regexFind "#.*" .annotations.runbook_url)) }}
+{{- end }}
 {{- if or (not $only) (not .alert) (has .alert $only) }}{{ $rules = append $rules . }}{{ end }}
 {{- end }}
 {{- with $rules }}{{ $groups = append $groups (set $group "rules" .) }}{{ end }}
