@@ -5,6 +5,11 @@ watchTokens: false
 # The cluster that this instance runs in.
 clusterName: hub
 
+image:
+  # Put your registry in front, and give the tag that you pushed there.
+  repository: tokenwatch
+  tag: ""
+
 loki:
   url: http://loki-gateway.monitoring
   clusterLabel: cluster

@@ -6,6 +6,11 @@ clusterName: east
 replicas: 2
 uploads: false
 
+image:
+  # Put your registry in front, and give the tag that you pushed there.
+  repository: tokenwatch
+  tag: ""
+
 alerts:
   only: [TokenAtRisk, TokenExpired]
   alertmanager:

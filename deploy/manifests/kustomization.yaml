@@ -3,5 +3,6 @@ kind: Kustomization
 resources: [namespace.yaml, tokenwatch.yaml]
 images:
   - name: tokenwatch
-    # Put your registry in front, once you have pushed the image there.
+    # Put your registry in front, and give the tag that you pushed there.
     newName: tokenwatch
+    newTag: "0.1.0"
