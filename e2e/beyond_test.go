@@ -33,9 +33,7 @@ func TestAWatchedSecretNeedsOnlyGetOnItsName(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rule := rig.Rule("", "secrets", "get")
-	rule.ResourceNames = []string{"exporter", "missing"}
-	user := ns.User(t, rule)
+	user := ns.User(t, rig.NamedSecrets([]string{"exporter", "missing"}, "get"))
 	service := rig.Serve(t, "--kubeconfig", user.Kubeconfig, "--no-tokens",
 		"--watch-secret", ns.Name+"/exporter:jwt", "--watch-secret", ns.Name+"/missing", "--watch-secret", ns.Name+"/private")
 	await := func(wants ...string) *model.Report {
@@ -129,13 +127,7 @@ func TestAnotherOperatorsLateObjectIsWoken(t *testing.T) {
 	service.AwaitLog(t, `"name":"suspended"`, `"outcome":"skipped"`, "spec.suspend")
 	service.AwaitLog(t, `"name":"forged"`, `"outcome":"skipped"`, "no such object")
 
-	var written []string
-	for _, r := range user.Writes(t) {
-		if r.Resource != "selfsubjectaccessreviews" {
-			written = append(written, r.Verb+" "+r.Name)
-		}
-	}
-	if len(written) != 1 || written[0] != "patch late" {
-		t.Errorf("the writes are %q", written)
+	if writes := user.Writes(t); len(writes) != 1 || writes[0].Verb != "patch" || writes[0].Name != "late" {
+		t.Errorf("the writes are %+v", writes)
 	}
 }

@@ -9,10 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"tokenwatch/e2e/internal/operator"
 	"tokenwatch/e2e/internal/rig"
@@ -72,28 +70,13 @@ func (c candidate) writesBeyondLease(t *testing.T) []rig.Request {
 	return slices.DeleteFunc(c.user.Writes(t), func(r rig.Request) bool { return r.Resource == "leases" })
 }
 
-// overdueTokens creates Tokens of 15 minutes whose JWTs have just under 3 left.
-// An operator that starts afterwards refreshes each at once.
+// overdueTokens creates Tokens whose refresh is late. An operator that starts afterwards refreshes each at once.
 func overdueTokens(t *testing.T, ns *rig.Namespace, prefix string) []string {
 	t.Helper()
-	key, err := ns.Secrets.Get(t.Context(), rig.DefaultKey, metav1.GetOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	issued := time.Now().Add(-12*time.Minute - 10*time.Second)
-	old, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{
-		IssuedAt: jwt.NewNumericDate(issued), ExpiresAt: jwt.NewNumericDate(issued.Add(15 * time.Minute)),
-	}).SignedString(key.Data[rig.KeyEntry])
-	if err != nil {
-		t.Fatal(err)
-	}
-	tokens := ns.CreateTokens(t, prefix, 5, rig.Token{Lifetime: 15 * time.Minute})
-	patch := fmt.Appendf(nil, `{"status":{"issuedAt":%q}}`, issued.UTC().Format(time.RFC3339))
-	for _, token := range tokens {
-		ns.PutSecret(t, rig.SecretName(token), rig.JWTEntry, []byte(old))
-		if _, err := ns.Tokens.Patch(t.Context(), token, types.MergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
-			t.Fatal(err)
-		}
+	tokens := make([]string, 5)
+	for i := range tokens {
+		tokens[i] = fmt.Sprint(prefix, "-", i)
+		ns.CreateAgedToken(t, rig.Token{Name: tokens[i], Lifetime: longLifetime}, overdueAge)
 	}
 	return tokens
 }

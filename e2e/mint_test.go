@@ -20,12 +20,6 @@ import (
 	"tokenwatch/model"
 )
 
-const (
-	longLifetime = 15 * time.Minute
-	// overdueAge is that of a long-lived JWT whose refresh is late, with minutes left.
-	overdueAge = 12*time.Minute + 10*time.Second
-)
-
 // allowMint grants the rights of mint, on one key and these Tokens' Secrets only.
 func (s *site) allowMint(t *testing.T, key string, tokens ...string) {
 	t.Helper()
@@ -61,7 +55,6 @@ func TestMintStandsInForADeadOperatorAndThenStepsBack(t *testing.T) {
 	tokens := []string{"api", "exporter", "portal"}
 	s.allowMint(t, rig.DefaultKey, tokens...)
 	service := s.serve(t, "--allow", "mint")
-	op := s.operate(t, operator.Options{})
 	followed := func() error {
 		for _, token := range tokens {
 			if err := s.operatorFollows(t, token, rig.DefaultKey); err != nil {
@@ -70,20 +63,20 @@ func TestMintStandsInForADeadOperatorAndThenStepsBack(t *testing.T) {
 		}
 		return nil
 	}
+	// This is the shortest lifetime that gets the full grace, which is all that a slow machine
+	// has between a mint and the expiry, and between the operator's refresh and a mint.
+	const lifetime = 50 * time.Second
 	for _, token := range tokens {
-		s.CreateToken(t, rig.Token{Name: token, Lifetime: sceneLifetime})
+		s.CreateAgedToken(t, rig.Token{Name: token, Lifetime: lifetime}, lifetime/2)
 	}
-	rig.Eventually(t, rig.Patience, followed)
 
-	op.Kill()
-	killed := time.Now()
-	s.awaitJWTs(t, tokens, 3, killed)
-	time.Sleep(time.Until(killed.Add(3 * sceneLifetime)))
+	// The first mint replaces the JWT that the operator left, and the second tokenwatch's own.
+	s.awaitJWTs(t, tokens, 3, time.Time{})
 	for _, token := range tokens {
 		awaitAction(t, service, token, model.StepMint, model.OutcomeVerified, "")
 	}
 
-	op.Start(t)
+	s.operate(t, operator.Options{})
 	rig.Eventually(t, rig.Patience, followed)
 	back := time.Now().Add(time.Second) // for a mint that was under way
 	s.awaitJWTs(t, tokens, 1, back)
@@ -94,8 +87,8 @@ func TestMintStandsInForADeadOperatorAndThenStepsBack(t *testing.T) {
 			t.Errorf("a write after the operator's return: %+v", w)
 		}
 	}
-	if len(writes) > 6*len(tokens) {
-		t.Errorf("%d mints for %d Tokens in three lifetimes", len(writes), len(tokens))
+	if len(writes) > 3*len(tokens) {
+		t.Errorf("%d mints for %d Tokens in two lifetimes", len(writes), len(tokens))
 	}
 }
 

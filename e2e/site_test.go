@@ -14,6 +14,12 @@ import (
 	"tokenwatch/model"
 )
 
+const (
+	longLifetime = 15 * time.Minute
+	// overdueAge is that of a long-lived JWT whose refresh is late, with minutes left.
+	overdueAge = 12*time.Minute + 10*time.Second
+)
+
 // site is a namespace that tokenwatch may watch and nudge, and nothing more.
 type site struct {
 	*rig.Namespace
