@@ -59,9 +59,12 @@ func (s *server) formNudge(c *gin.Context) {
 	if form.Has("cluster") {
 		request.Cluster = new(form.Get("cluster"))
 	}
-	if action, ok := s.nudge(c, request); ok {
-		redirect(c, "repairs?"+url.Values{"nudged": {action.ID}}.Encode())
+	action, status, err := s.nudge(c, request)
+	if err != nil {
+		s.fail(c, status, err)
+		return
 	}
+	redirect(c, "repairs?"+url.Values{"nudged": {action.ID}}.Encode())
 }
 
 func (s *server) apiNudge(c *gin.Context) {
@@ -72,25 +75,24 @@ func (s *server) apiNudge(c *gin.Context) {
 		s.fail(c, http.StatusBadRequest, fmt.Errorf(`the body is not JSON such as {"namespace":"slurm","name":"api"}: %w`, err))
 		return
 	}
-	if action, ok := s.nudge(c, request); ok {
-		c.JSON(http.StatusOK, action)
+	action, status, err := s.nudge(c, request)
+	if err != nil {
+		s.fail(c, status, err)
+		return
 	}
+	c.JSON(http.StatusOK, action)
 }
 
-// nudge returns the recorded action, or answers with an error.
-func (s *server) nudge(c *gin.Context, request nudgeRequest) (model.Action, bool) {
-	refuse := func(status int, err error) (model.Action, bool) {
-		s.fail(c, status, err)
-		return model.Action{}, false
-	}
+// nudge returns the recorded action, or an error and the status to answer it with.
+func (s *server) nudge(c *gin.Context, request nudgeRequest) (action model.Action, status int, err error) {
 	if request.Namespace == "" || request.Name == "" {
-		return refuse(http.StatusBadRequest, errors.New("give the Token's namespace and name"))
+		return action, http.StatusBadRequest, errors.New("give the Token's namespace and name")
 	}
 	ctx, cancel := context.WithTimeout(c.Request.Context(), nudgeTimeout)
 	defer cancel()
 	report, err := s.Report(ctx, Query{})
 	if err != nil {
-		return refuse(http.StatusInternalServerError, fmt.Errorf("cannot build the report: %w", err))
+		return action, http.StatusInternalServerError, fmt.Errorf("cannot build the report: %w", err)
 	}
 	subject := model.Subject{Controller: model.TokenController, Namespace: request.Namespace, Name: request.Name}
 	if request.Cluster != nil {
@@ -100,18 +102,18 @@ func (s *server) nudge(c *gin.Context, request nudgeRequest) (model.Action, bool
 	}
 	switch why := view.WhyNoNudge(report.Instance, subject); {
 	case why != "":
-		return refuse(http.StatusConflict, errors.New(why))
+		return action, http.StatusConflict, errors.New(why)
 	case s.Nudge == nil:
-		return refuse(http.StatusConflict, errors.New("this instance does not repair Tokens"))
+		return action, http.StatusConflict, errors.New("this instance does not repair Tokens")
 	case !slices.ContainsFunc(report.Objects, func(o model.Object) bool { return o.Subject == subject }):
-		return refuse(http.StatusNotFound, fmt.Errorf("no Token %q is known", subject))
+		return action, http.StatusNotFound, fmt.Errorf("no Token %q is known", subject)
 	}
-	action, err := s.Nudge(ctx, subject, person(c).Name)
+	action, err = s.Nudge(ctx, subject, person(c).Name)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return refuse(http.StatusGatewayTimeout, fmt.Errorf("the nudge was not decided within %s; the Repairs page will show whether it was made", nudgeTimeout))
+		return action, http.StatusGatewayTimeout, fmt.Errorf("the nudge was not decided within %s; the Repairs page will show whether it was made", nudgeTimeout)
 	case err != nil:
-		return refuse(http.StatusServiceUnavailable, fmt.Errorf("cannot nudge: %w", err))
+		return action, http.StatusServiceUnavailable, fmt.Errorf("cannot nudge: %w", err)
 	}
-	return action, true
+	return action, http.StatusOK, nil
 }
