@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -136,5 +137,18 @@ func (s *Server) search(q Query, x expression) []entry {
 	if !q.Forward {
 		slices.Reverse(found)
 	}
+	if s.opts.RaggedCut && len(found) > q.Limit {
+		found = jumpQueue(found, q.Limit)
+	}
 	return found[:min(len(found), q.Limit)]
+}
+
+// jumpQueue gives the last place within the limit to the entry after it, if that
+// is of another stream and time. Each stream still loses only its end.
+func jumpQueue(found []entry, limit int) []entry {
+	last, next := found[limit-1], found[limit]
+	if last.at == next.at || maps.Equal(last.labels, next.labels) {
+		return found
+	}
+	return slices.Delete(found, limit-1, limit)
 }

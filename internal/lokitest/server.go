@@ -29,6 +29,9 @@ type Options struct {
 	MaxReplyBytes int
 	// FlatMetadata ignores a request to categorize labels, as Loki 2 does.
 	FlatMetadata bool
+	// RaggedCut makes the limit cut one stream earlier than another, as Loki before
+	// 3.7 can when it merges the pieces into which it has split a range.
+	RaggedCut bool
 }
 
 // Server is the stand-in. It is safe for concurrent use.

@@ -35,7 +35,7 @@ func newContract(t *testing.T) *contract {
 	t.Parallel()
 	url := os.Getenv("TOKENWATCH_TEST_LOKI_URL")
 	if url == "" {
-		server := httptest.NewServer(lokitest.New(lokitest.Options{RequireTenant: true}))
+		server := httptest.NewServer(lokitest.New(lokitest.Options{RequireTenant: true, RaggedCut: true}))
 		t.Cleanup(server.Close)
 		url = server.URL
 	}
@@ -144,6 +144,21 @@ func TestContractTiesAcrossPages(t *testing.T) {
 	p.tieLines = 1 << 20 // Loki must state its limit
 	p.maxLines = p.tieLines
 	c.expect(p, slices.Concat(want[:1], want)...)
+}
+
+// Loki splits a range into pieces, and can cut their merged streams at different times.
+func TestContractPagesOfSeveralStreamsLoseNothing(t *testing.T) {
+	c := newContract(t)
+	var want []string
+	for i := range 60 {
+		want = append(want, fmt.Sprintf("line %02d", i))
+		c.push(lokitest.Labels{"app": fmt.Sprint(i * i % 7)}, nil, time.Hour-time.Duration(i)*time.Minute, want[i])
+	}
+	for _, lines := range []int{11, 23, 47} {
+		p := c.poller().newPager(time.Minute)
+		p.maxLines = lines
+		c.expect(p, want...)
+	}
 }
 
 func TestContractFilterPassesEveryLiteral(t *testing.T) {

@@ -86,17 +86,20 @@ func (p *pager) read(ctx context.Context, from, to int64) (page, error) {
 	return all, nil
 }
 
+// readQuery takes from a full reply only where to end the page, and asks again.
+// The limit may have cut inside the last nanosecond, and Loki before 3.7 can even
+// leave out earlier lines of other streams.
 func (p *pager) readQuery(ctx context.Context, r request) (page, error) {
-	lines, err := p.ask(ctx, &r, &p.lines)
-	if err != nil || len(lines) < r.limit {
-		return page{lines: lines, next: r.to}, err
+	for {
+		lines, err := p.ask(ctx, &r, &p.lines)
+		if err != nil || len(lines) < r.limit {
+			return page{lines: lines, next: r.to}, err
+		}
+		r.to = lines[len(lines)-1].At
+		if r.to == r.from {
+			return p.readTie(ctx, request{query: r.query, from: r.from, to: r.from + 1})
+		}
 	}
-	// The limit may have cut inside the last nanosecond: leave that to the next page.
-	last := lines[len(lines)-1].At
-	if last > r.from {
-		return page{lines: before(lines, last), next: last}, nil
-	}
-	return p.readTie(ctx, request{query: r.query, from: last, to: last + 1})
 }
 
 // readTie reads one nanosecond that fills a page, from both ends if need be.
