@@ -13,13 +13,13 @@ import (
 // Blindness is a time in which a live source shows nothing, of one cluster or of any.
 type Blindness = explain.Blindness
 
-// The causes of a [Blindness].
+// The causes of a [Blindness]; see their namesakes in the model package.
 const (
-	CauseUnreadable = explain.CauseUnreadable // the source gives an error
-	CauseNoAnswer   = explain.CauseNoAnswer   // it hangs
-	CauseNoLines    = explain.CauseNoLines    // it has no line in a whole probe's window
-	CauseWentSilent = explain.CauseWentSilent // its lines stopped, though more were promised
-	CauseStore      = explain.CauseStore      // what it delivers cannot be saved
+	CauseUnreadable = model.CauseUnreadable
+	CauseNoAnswer   = model.CauseNoAnswer
+	CauseNoLines    = model.CauseNoLines
+	CauseWentSilent = model.CauseWentSilent
+	CauseStore      = model.CauseStore
 )
 
 // patience is how long after a promised reconcile its line may be merely slow.

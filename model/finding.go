@@ -76,6 +76,15 @@ const (
 // CauseTerminal is that of a stall or an error-loop whose last failure the controller does not retry.
 const CauseTerminal Cause = "terminal"
 
+// Causes of source-blind.
+const (
+	CauseUnreadable Cause = "unreadable"  // the source gives an error
+	CauseNoAnswer   Cause = "no-answer"   // it hangs
+	CauseNoLines    Cause = "no-lines"    // it has no line in a whole probe's window
+	CauseWentSilent Cause = "went-silent" // its lines stopped, though more were promised
+	CauseStore      Cause = "store"       // what it delivers cannot be saved
+)
+
 // Causes of operator-down, besides CausePanic and CauseUnknown.
 const (
 	CauseLeaseLost    Cause = "lease-lost"

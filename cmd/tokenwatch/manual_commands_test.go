@@ -178,8 +178,8 @@ func manualCalls(t *testing.T) func(yield func(page string, words []string) bool
 var flagInProse = regexp.MustCompile(`(?:^| )--([a-z][\w-]*)`)
 
 func TestManualNamesOnlyFlagsThatExist(t *testing.T) {
-	// Flags of kubectl and mtail that prose names without their program.
-	known := []string{"prefix", "timestamps", "cascade", "one_shot"}
+	// Flags of kubectl, Helm and mtail that prose names without their program.
+	known := []string{"prefix", "timestamps", "cascade", "reset-then-reuse-values", "one_shot"}
 	var collect func(*cobra.Command)
 	collect = func(cmd *cobra.Command) {
 		cmd.InitDefaultHelpFlag()

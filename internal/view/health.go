@@ -67,9 +67,9 @@ func (d *Digest) health(s *model.Source, spell *model.Finding) Health {
 
 func blindWord(cause model.Cause) string {
 	switch cause {
-	case "no-answer":
+	case model.CauseNoAnswer:
 		return "hung"
-	case "no-lines", "went-silent":
+	case model.CauseNoLines, model.CauseWentSilent:
 		return "silent"
 	}
 	return "blind"

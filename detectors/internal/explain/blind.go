@@ -7,15 +7,6 @@ import (
 	"tokenwatch/model"
 )
 
-// The causes of source-blind.
-const (
-	CauseUnreadable model.Cause = "unreadable"
-	CauseNoAnswer   model.Cause = "no-answer"
-	CauseNoLines    model.Cause = "no-lines"
-	CauseWentSilent model.Cause = "went-silent"
-	CauseStore      model.Cause = "store"
-)
-
 // Blindness is a time in which a source shows nothing. Its JSON is part of the store's format.
 type Blindness struct {
 	Source  string `json:"source"`
@@ -44,7 +35,7 @@ func (b *Blindness) Finding(now time.Time) model.Finding {
 		Witnesses: []model.Witness{}, CausedBy: []string{}, Evidence: []model.Evidence{},
 	}
 	f.ID = model.FindingID(f.Kind, "", f.Subject, f.Start)
-	if b.Cause == CauseWentSilent {
+	if b.Cause == model.CauseWentSilent {
 		f.Confidence = model.Likely
 	}
 	if b.Problem != "" {
@@ -72,12 +63,12 @@ func (b *Blindness) words() words {
 	}
 	since := func(t time.Time) string { return "since " + moment(model.At(t)) }
 	switch b.Cause {
-	case CauseStore:
+	case model.CauseStore:
 		return words{
 			summary: "Reading " + name + " has been paused " + since(b.Start) + ", because nothing can be saved.",
 			advice:  "Free some space on the disk of the data directory, or mend its permissions. Reading resumes where it stopped.",
 		}
-	case CauseNoLines:
+	case model.CauseNoLines:
 		w := words{
 			summary: name + " has " + lines + " " + since(b.Expected) + ", even without the rules' filter.",
 			advice:  "Check the tenant and the selector: the same query must show lines in Grafana or logcli.",
@@ -86,14 +77,14 @@ func (b *Blindness) words() words {
 			w.advice = "Check that cluster's log collector, and the label that names it. Other clusters are still heard."
 		}
 		return w
-	case CauseWentSilent:
+	case model.CauseWentSilent:
 		return words{
 			summary: name + " has " + lines + " " + since(b.Start) + ", though a reconcile was promised " + at(model.At(b.Expected)) + ".",
 			advice:  "Check the log collector first. If it is sending, check that slurm-operator is running: a dead operator is just as silent.",
 		}
 	}
 	w := words{summary: "Cannot read " + name + " " + since(b.Start) + ": " + strings.TrimSuffix(b.Problem, ".") + "."}
-	if b.Cause == CauseNoAnswer {
+	if b.Cause == model.CauseNoAnswer {
 		w.summary = "Cannot read " + name + " " + since(b.Start) + ": there is no answer, and no error."
 	}
 	switch {
@@ -101,7 +92,7 @@ func (b *Blindness) words() words {
 		w.advice = "Put a JWT with an expiry there, where tokenwatch may read it, or stop watching it. Whatever uses that JWT may be failing already."
 	case b.Watch:
 		w.advice = "Check that the API server can be reached, and that tokenwatch may list and watch tokens.slinky.slurm.net. Repairs need it too."
-	case b.Cause == CauseNoAnswer:
+	case b.Cause == model.CauseNoAnswer:
 		w.advice = "Check the source's load, and any proxy, firewall or network mount on the way to it."
 	default:
 		w.advice = "Mend what the error names: the address or path, the tenant, the credentials or the rights. Reading resumes where it stopped."

@@ -26,7 +26,7 @@ func (c OIDCConfig) admit(all claims) (Person, error) {
 		return p, nil
 	case len(groups) == 0:
 		return Person{}, Refusal(fmt.Sprintf("the provider named no group for %s in the claim %q; "+
-			"whoever runs tokenwatch may need to set --oidc-groups-claim or --oidc-scope", p.Name, c.GroupsClaim))
+			"whoever runs tokenwatch may need to set --oidc-groups-claim or --oidc-scope, or have the provider put the groups in the ID token", p.Name, c.GroupsClaim))
 	}
 	return Person{}, Refusal(fmt.Sprintf("the account %s is in no group that may use tokenwatch; its groups are %.500s", p.Name, strings.Join(groups, ", ")))
 }
