@@ -27,10 +27,15 @@ func (s *Server) serveQuery(w http.ResponseWriter, r *http.Request, tenant strin
 	s.queries++
 	fail := s.fail
 	s.mu.Unlock()
+	categorize := !s.opts.FlatMetadata && r.Header.Get("X-Loki-Response-Encoding-Flags") == categorizeLabels
 	if err == nil && fail != nil {
-		if f := fail(q); f.Hang {
+		switch f := fail(q); {
+		case f.Hang:
 			hang(r)
-		} else if f.Status != 0 {
+		case f.WhileReading && categorize:
+			_, _ = w.Write(encode(nil, categorize))
+			return
+		case f.Status != 0:
 			refuse(w, f.Status, f.Body)
 			return
 		}
@@ -44,7 +49,6 @@ func (s *Server) serveQuery(w http.ResponseWriter, r *http.Request, tenant strin
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	categorize := !s.opts.FlatMetadata && r.Header.Get("X-Loki-Response-Encoding-Flags") == categorizeLabels
 	body := encode(s.search(q, x), categorize)
 	if len(body) > s.opts.MaxReplyBytes {
 		hang(r)

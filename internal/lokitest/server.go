@@ -53,6 +53,9 @@ type Failure struct {
 	Body   string
 	// Hang sends nothing for a minute, and then closes the connection.
 	Hang bool
+	// WhileReading makes it a failure that Loki hides from a query that asks for
+	// categorized labels. That gets 200 and no lines.
+	WhileReading bool
 }
 
 // New returns an empty server.

@@ -85,6 +85,8 @@ type request struct {
 	from, to int64
 	limit    int
 	backward bool
+	// flat leaves metadata among the labels, where it splits streams.
+	flat bool
 }
 
 // query returns the lines oldest first, whichever end they were taken from.
@@ -148,7 +150,9 @@ func (c *client) encode(ctx context.Context, r request) (*http.Request, error) {
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	req.Header.Set("User-Agent", "tokenwatch")
-	req.Header.Set("X-Loki-Response-Encoding-Flags", "categorize-labels")
+	if !r.flat {
+		req.Header.Set("X-Loki-Response-Encoding-Flags", "categorize-labels")
+	}
 	if c.tenant != "" {
 		req.Header.Set("X-Scope-OrgID", c.tenant)
 	}

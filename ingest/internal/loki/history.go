@@ -59,6 +59,7 @@ func (p *Poller) History(ctx context.Context, from, to time.Time, deliver func(P
 	deliver(Piece{Lines: heads[:1], Edge: true, Reached: time.Unix(0, start)})
 
 	pages, latest := p.newPager(backlogTimeout), map[string]int64{}
+	pages.careful = true
 	for at := start; at < end; {
 		pg, err := retry(ctx, func() (page, error) { return pages.read(ctx, at, end) })
 		if err != nil {

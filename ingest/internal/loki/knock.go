@@ -59,12 +59,15 @@ func (r *reader) awaitAnswer(ctx context.Context) bool {
 	return false
 }
 
-// knock asks for one line of the last minute.
+// knock asks for one line of the last minute, in the shape that hides no failure.
 func (r *reader) knock(ctx context.Context, timeout time.Duration) error {
 	if err := r.pager.budget.spend(ctx, forPoll); err != nil {
 		return err
 	}
 	now := time.Now()
-	_, err := r.pager.client.query(ctx, request{query: r.pager.queries[0], from: now.Add(-window).UnixNano(), to: now.UnixNano(), limit: 1}, timeout)
+	_, err := r.pager.client.query(ctx, request{query: r.pager.queries[0], from: now.Add(-window).UnixNano(), to: now.UnixNano(), limit: 1, flat: true}, timeout)
+	if f, ok := errors.AsType[*failure](err); ok && f.busy {
+		r.pager.budget.yield()
+	}
 	return err
 }

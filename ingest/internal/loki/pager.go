@@ -3,6 +3,7 @@ package loki
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -31,6 +32,8 @@ type pager struct {
 	queries []string
 	budget  *budget
 	purpose purpose
+	// careful has each page confirmed by a second query.
+	careful bool
 
 	lines, tieLines int
 	span, timeout   time.Duration
@@ -92,14 +95,31 @@ func (p *pager) read(ctx context.Context, from, to int64) (page, error) {
 func (p *pager) readQuery(ctx context.Context, r request) (page, error) {
 	for {
 		lines, err := p.ask(ctx, &r, &p.lines)
-		if err != nil || len(lines) < r.limit {
-			return page{lines: lines, next: r.to}, err
+		if err != nil {
+			return page{}, err
+		}
+		if len(lines) < r.limit {
+			return page{lines: lines, next: r.to}, p.confirm(ctx, r, len(lines))
 		}
 		r.to = lines[len(lines)-1].At
 		if r.to == r.from {
 			return p.readTie(ctx, request{query: r.query, from: r.from, to: r.from + 1})
 		}
 	}
+}
+
+// confirm counts the lines of r again, if p is careful. When Loki keeps metadata
+// apart, it answers a failure in mid-read with 200 and the lines that it had so far.
+func (p *pager) confirm(ctx context.Context, r request, got int) error {
+	if !p.careful {
+		return nil
+	}
+	r.flat = true
+	lines, err := p.ask(ctx, &r, &p.lines)
+	if err == nil && len(lines) > got {
+		return &failure{unwell: true, message: fmt.Sprintf("Loki at %s gave %d lines of a range, and then %d", p.client.base, got, len(lines))}
+	}
+	return err
 }
 
 // readTie reads one nanosecond that fills a page, from both ends if need be.

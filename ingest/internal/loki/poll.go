@@ -108,7 +108,14 @@ func (r *reader) poll(ctx context.Context) error {
 // sweep. It has not caught up when the window shows the first late lines: more
 // of them may lie before it.
 func (r *reader) pass(ctx context.Context, start time.Time, sweep bool) (caughtUp bool, err error) {
-	c, _ := r.ledger.look(r.lane)
+	c, works := r.ledger.look(r.lane)
+	if !works {
+		// A reply that keeps metadata apart can hide that Loki refuses the query.
+		if err := r.knock(ctx, r.pager.timeout); err != nil {
+			r.ledger.fail(ctx, r.lane, err)
+			return false, err
+		}
+	}
 	c = c.skipAhead(start)
 	chasing := start.Before(r.chaseUntil)
 	from, to := r.from(c, start, sweep, chasing), start.Add(ahead).UnixNano()

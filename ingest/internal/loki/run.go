@@ -19,6 +19,7 @@ func (p *Poller) Run(ctx context.Context, stored []byte, sink Sink) {
 	for i, query := range p.queries {
 		polls := p.newPager(pollTimeout).within(budget, forPoll, query)
 		history := p.newPager(backlogTimeout).within(budget, forBacklog, query)
+		history.careful = true // nothing reads it again
 		r := &reader{ledger: g, lane: g.lanes[i], pager: polls, oldest: p.oldest, seen: map[key]struct{}{}}
 		b := &backfill{ledger: g, lane: g.lanes[i], pager: history, log: p.log}
 		running.Go(func() { r.run(ctx) })

@@ -200,3 +200,24 @@ func TestTooManyRequestsSlowsThePolls(t *testing.T) {
 		r.expect(time.Minute, "line now", "line old")
 	})
 }
+
+func TestAFailureThatLokiHidesIsReportedAndLosesNoHistory(t *testing.T) {
+	hidden := lokitest.Failure{Status: http.StatusInternalServerError, Body: "cannot fetch a chunk", WhileReading: true}
+	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.push(3*time.Hour, "line old")
+		r.fail(hidden)
+		r.start()
+		if err := r.last().Err; err == nil || !strings.Contains(err.Error(), hidden.Body) {
+			t.Errorf("got the error %v", err)
+		}
+		r.loki.Intercept(func(q lokitest.Query) lokitest.Failure {
+			if q.Limit == pageLines && time.Since(q.End) > time.Hour {
+				return hidden
+			}
+			return lokitest.Failure{}
+		})
+		r.expect(5 * time.Minute)
+		r.loki.Intercept(nil)
+		r.expect(2*time.Minute, "line old")
+	})
+}
