@@ -15,6 +15,21 @@ func TestOwnMintPostponesTheExpiry(t *testing.T) {
 	expect(t, l.findings(196), "stalled-refresh api 80- expires 195 critical confirmed [cluster]")
 }
 
+func TestOperatorsStaleCacheDoesNotOutrankOurMint(t *testing.T) {
+	for _, cureSeen := range []int{120, 121} { // before the lines, or after
+		l, s := watched(t)
+		l.findings(85)
+		l.witness(95, model.Event{Kind: model.EventJWT, From: at(95), Expires: at(195)})
+		s.poll(120, "api", 30, lapsed)
+		s.timer(120, "api", 80)
+		l.observe(cureSeen, token(120, 100))
+		l.deliver(121, s.take()...)
+		if got := l.findings(125); len(got) != 1 || got[0].Severity != model.SeverityInfo || !got[0].ExpiresAt.Equal(at(195)) {
+			t.Errorf("with the cure seen at %d, got %q; want one stall that was repaired in time", cureSeen, briefs(got))
+		}
+	}
+}
+
 func TestOperatorReturnsToAnExpiredToken(t *testing.T) {
 	l, s := watched(t)
 	l.findings(85)

@@ -73,6 +73,9 @@ const (
 	StateUnknown State = "unknown"
 )
 
+// RemarkNoRefresh is the [Object.Remark] of a Token with refresh: false.
+const RemarkNoRefresh = "spec.refresh is false, so its JWT is meant to expire"
+
 // Object sums up one Token, or one object of another controller.
 type Object struct {
 	Subject

@@ -45,6 +45,14 @@ func TestTheButtonNudgesAndShowsTheRecord(t *testing.T) {
 		"kubectl -n slurm annotate tokens.slinky.slurm.net accounting tokenwatch/paused=")
 }
 
+func TestNoPauseIsOfferedForATokenThatIsMeantToExpire(t *testing.T) {
+	s, r := nudgeSite(t, func(*model.Instance) {})
+	for i := range r.Objects {
+		r.Objects[i].Remark = model.RemarkNoRefresh
+	}
+	want(t, s.get("/repairs"), http.StatusOK, "annotate tokens.slinky.slurm.net NAME tokenwatch/paused=")
+}
+
 func TestNudgeAPI(t *testing.T) {
 	s, _ := nudgeSite(t, func(*model.Instance) {})
 	for _, test := range []struct {

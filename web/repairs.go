@@ -69,7 +69,7 @@ func (s *server) repairsPage(c *gin.Context) {
 	matching, t.Pager = page(b, "page", "Repairs", matching)
 	t.Shown = take(matching, pageSize, b.repair)
 	for _, story := range b.Stories {
-		if story.IsTokenResource() && b.matches(story.Subject) {
+		if story.Repairable() && b.matches(story.Subject) {
 			t.Example = story.Subject
 			break
 		}

@@ -18,6 +18,8 @@ type Pod struct {
 	Namespace, Name, UID, ResourceVersion string
 	Created                               time.Time
 	Deleting, Ready                       bool
+	// Hostname is spec.hostname, which replaces Name as the host name of its containers.
+	Hostname string
 	// Restartable says that it carries [RestartAnnotation].
 	Restartable bool
 	// Owner is its controller; zero if it has none.
@@ -61,6 +63,7 @@ type Copy struct {
 type podManifest struct {
 	Metadata metav1.ObjectMeta
 	Spec     struct {
+		Hostname                   string
 		Containers, InitContainers []containerManifest
 		Volumes                    []volumeManifest
 	}
@@ -102,7 +105,7 @@ func (m *podManifest) pod() Pod {
 	meta := &m.Metadata
 	p := Pod{
 		Namespace: meta.Namespace, Name: meta.Name, UID: string(meta.UID), ResourceVersion: meta.ResourceVersion,
-		Created: meta.CreationTimestamp.UTC(), Deleting: meta.DeletionTimestamp != nil,
+		Created: meta.CreationTimestamp.UTC(), Deleting: meta.DeletionTimestamp != nil, Hostname: m.Spec.Hostname,
 		Restartable: meta.Annotations[RestartAnnotation] == "true",
 		Ready:       slices.Contains(m.Status.Conditions, struct{ Type, Status string }{"Ready", "True"}),
 	}

@@ -81,3 +81,9 @@ func TestAnEvictionIsAskedOnceAndOnlyForThePodThatWasRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodsHostnameIsRead(t *testing.T) {
+	if got := podOf(t, `{"spec":{"hostname":"slurm-operator"}}`).Hostname; got != "slurm-operator" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -99,7 +99,7 @@ func (snap *Snapshot) digest(r *model.Report) *view.Digest {
 		}
 	}
 	if !first.IsZero() {
-		d.Verdict.Details = slices.Insert(d.Verdict.Details, 0, "If the operator did not mint when it was due, the first expiry is earlier: "+snap.relative(first)+".")
+		d.Verdict.Details = slices.Insert(d.Verdict.Details, 0, "If the operator did not mint when it was due, a stalled Token's expiry is earlier: "+snap.relative(first)+".")
 	}
 	return d
 }
@@ -121,7 +121,7 @@ func (snap *Snapshot) expiry(s *view.Story) string {
 		return ""
 	}
 	latest := snap.relative(s.ExpiresAt.Time)
-	if f := s.Lead(); f != nil && f.Ongoing && !f.ExpiresEarliest.IsZero() {
+	if f := s.Lead(); f != nil && f.Ongoing && !f.ExpiresEarliest.IsZero() && f.Kind != model.KindStaleConsumer {
 		if earliest := snap.relative(f.ExpiresEarliest.Time); earliest != latest {
 			return earliest + " … " + latest
 		}

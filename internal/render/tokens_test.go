@@ -30,15 +30,19 @@ func TestTokensListsEveryOneWorstFirst(t *testing.T) {
 			Ongoing: true, Start: in(-4), ExpiresEarliest: in(-1), ExpiresAt: in(11), Command: "wake " + s.Name,
 		})
 	}
+	r.Findings = append(r.Findings, model.Finding{
+		ID: "pod", Kind: model.KindStaleConsumer, Subject: add("read-once", model.StateHealthy, -2, 13, ""), Severity: model.SeverityWarning,
+		Confidence: model.Confirmed, Ongoing: true, Start: in(-5), ExpiresEarliest: in(-5), ExpiresAt: in(-5),
+	})
 	var text, markdown strings.Builder
 	if render.Tokens(&text, r, snap, render.TextOptions{}) != nil || render.TokensMarkdown(&markdown, r, snap) != nil {
 		t.Fatal("cannot render")
 	}
 	words := strings.Join(strings.Fields(text.String()), " ")
 	for _, want := range []string{
-		"the first expiry is earlier: 1m ago.",
+		"a stalled Token's expiry is earlier: 1m ago.",
 		"What to do slurm/late stalled 16m ago 15m 1m ago … in 11m wake it: --remediate on slurm/held paused",
-		`paused: \x1b[2J`, "slurm/ok-99 healthy 1m ago 15m in 14m -", "Run wake late",
+		`paused: \x1b[2J`, "slurm/ok-99 healthy 1m ago 15m in 14m -", "Run wake late", "slurm/read-once healthy 2m ago 15m in 13m",
 	} {
 		if !strings.Contains(words, want) {
 			t.Errorf("%q is not in\n%s", want, &text)

@@ -47,6 +47,10 @@ func worse(a, b model.Severity) model.Severity {
 // Title names the object.
 func (s *Story) Title() string { return s.digest.Name(s.Subject) }
 
+// Repairable reports whether the object is a Token that is meant to refresh. Any other has
+// no repairs to pause, and touching one that has expired starts an error loop.
+func (s *Story) Repairable() bool { return s.IsTokenResource() && s.Remark != model.RemarkNoRefresh }
+
 // IsTokenResource reports whether the object is a Slinky Token, and so may be called one in a sentence.
 func (s *Story) IsTokenResource() bool { return s.Controller == model.TokenController }
 

@@ -169,13 +169,14 @@ func (o *Object) countExpired(at Instant) {
 // lapse takes a line in which the controller finds its own JWT expired.
 func (o *Object) lapse(s *Step, env *Env) {
 	c := &o.Credential
-	if o.Watch.meantToExpire() {
+	// An operator that wakes from a hang may still have cached the JWT that ours replaced.
+	if staleCache := c.Read && c.Expires > s.At; staleCache || o.Watch.meantToExpire() {
 		return
 	}
 	if o.Stall == nil && o.StallEnded != 0 && s.At.Sub(o.StallEnded) <= slack {
 		// The watch may see the cure first, and a stale cache may show the old JWT once more.
 		if in := o.justEnded(s.At); in != nil {
-			if !in.Lapsed {
+			if readValid := in.Basis == model.BasisObserved && in.Expires > s.At; !in.Lapsed && !readValid {
 				in.Lapsed, in.Expires = true, min(in.Expires, s.At.Second())
 				in.Earliest = min(in.Earliest, in.Expires)
 			}

@@ -111,7 +111,7 @@ func (o *Object) state(h Horizon, open []Incident, env *Env) (model.State, strin
 	c, token, p := &o.Credential, o.Watch.Token, &o.Promise
 	paused := ""
 	if token != nil && !token.Refresh {
-		paused = "spec.refresh is false, so its JWT is meant to expire"
+		paused = model.RemarkNoRefresh
 	} else if token != nil && token.Paused != "" {
 		paused = "repair is paused: " + token.Paused
 	}

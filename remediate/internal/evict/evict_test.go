@@ -78,10 +78,18 @@ func TestTheOperatorIsLeftAloneWithAReason(t *testing.T) {
 		"two and no leader": {func(w *world) { w.deploy("operator", 1) }, "None of the operator's pods holds"},
 		"paused":            {func(w *world) { w.token.Paused = "audit" }, "audit"},
 		"young":             {func(w *world) { w.pods[0].Created = time.Now() }, "younger than the cooldown"},
-		"just restarted":    {func(w *world) { w.pods[0].Running[0].Started = time.Now().Add(time.Second) }, "has led only since"},
+		"just restarted":    {func(w *world) { w.pods[0].Running[0].Started = time.Now().Add(time.Second) }, "can have led only from"},
+		"waiting for its old Lease": {func(w *world) {
+			w.pods[0].Running[0].Started = time.Now().Add(-5 * time.Second)
+			w.lease = kube.LeaseRecord{Holder: "operator-1_x", Acquired: time.Now().Add(-time.Hour), Duration: 15 * time.Second}
+		}, "can have led only from"},
+		"two of one host name": {func(w *world) {
+			w.deploy("operator", 1)
+			w.pods[0].Hostname, w.pods[1].Hostname, w.lease.Holder = "slurm-operator", "slurm-operator", "slurm-operator_x"
+		}, "share the host name"},
 		"just elected": {func(w *world) {
 			w.lease = kube.LeaseRecord{Holder: "operator-1_x", Acquired: time.Now().Add(time.Second)}
-		}, "has led only since"},
+		}, "can have led only from"},
 		"another's Lease": {func(w *world) {
 			w.lease = kube.LeaseRecord{Holder: "elsewhere_x", Renewed: time.Now(), Duration: time.Hour}
 		}, "None of the operator's pods holds"},
@@ -119,6 +127,18 @@ func TestTheLeaderIsRestartedAndVerifiedByIssuedAt(t *testing.T) {
 		w.pass(5 * time.Second)
 		w.expect(model.OutcomeVerified, "status.issuedAt moved")
 		w.expectEvicted("operator-2")
+	})
+}
+
+func TestALeaderIsKnownByTheHostNameThatSlinkysChartSets(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.deploy("operator", 1)
+		w.hang(ignored, 2)
+		w.pods[0].Hostname = "slurm-operator"
+		w.lease = kube.LeaseRecord{Holder: "slurm-operator_5f0c", Renewed: time.Now(), Duration: time.Hour, Acquired: time.Now().Add(-time.Minute)}
+		w.start()
+		w.pass(time.Minute)
+		w.expectEvicted("operator-1")
 	})
 }
 
