@@ -59,7 +59,7 @@ func BenchmarkFleet(b *testing.B) {
 		})
 		running.Go(func() { p.Run(ctx, nil, func(context.Context, Batch) error { return nil }) })
 	}
-	time.Sleep(15 * time.Second)
+	time.Sleep(90 * time.Second) // three selectors' backlogs take over a minute's budget
 	before := map[string]int{}
 	for name, loki := range lokis {
 		before[name] = loki.Queries()
