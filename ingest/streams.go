@@ -11,7 +11,7 @@ const maxStreamNames = 4096
 type streamName struct{ stream, cluster string }
 
 // splittingLabels are those by which Loki splits one writer's lines.
-var splittingLabels = regexp.MustCompile(`"?\b(detected_level|level|__stream_shard__)"?\s*[=:]\s*"[^"]*",?\s*`)
+var splittingLabels = regexp.MustCompile(`"?\b(detected_level|level|__stream_shard__|__time_shard__)"?\s*[=:]\s*"[^"]*",?\s*`)
 
 var danglingComma = regexp.MustCompile(`,\s*}$`)
 

@@ -34,6 +34,9 @@ type pager struct {
 	purpose purpose
 	// careful has each page confirmed by a second query.
 	careful bool
+	// answered means that the page's last query worked. The next then gets a second
+	// try, or a Loki that fails now and then might never yield a whole page.
+	answered bool
 
 	lines, tieLines int
 	span, timeout   time.Duration
@@ -74,6 +77,7 @@ type page struct {
 // read returns the first page of [from, to), over all queries.
 func (p *pager) read(ctx context.Context, from, to int64) (page, error) {
 	all := page{next: to}
+	p.answered = false
 	for _, query := range p.queries {
 		one, err := p.readQuery(ctx, request{query: query, from: from, to: all.next})
 		if err != nil {
@@ -145,10 +149,14 @@ func (p *pager) ask(ctx context.Context, r *request, limit *int) ([]Line, error)
 		span, start := time.Duration(r.to-r.from), time.Now()
 		lines, err := p.client.query(ctx, *r, p.timeout)
 		f, ok := errors.AsType[*failure](err)
+		mayRetry := p.careful && p.answered
+		p.answered = err == nil
 		switch {
 		case err == nil:
 			p.grow(lines, time.Since(start))
 		case !ok:
+		case f.unwell && mayRetry:
+			continue
 		case f.maxLines > 0 && f.maxLines < r.limit:
 			p.maxLines = f.maxLines
 			continue
