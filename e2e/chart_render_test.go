@@ -193,6 +193,7 @@ func TestChartTakesNullForEmpty(t *testing.T) {
 func TestChartRefusesContradictions(t *testing.T) {
 	for _, c := range []struct{ values, want string }{
 		{"remediat: on", "remediat"},
+		{"image: {repository: /tokenwatch}", "repository"},
 		{"remediate: maybe", "remediate"},
 		{"replicas: 2, push: {enabled: true}", "needs replicas: 1"},
 		{"replicas: 2, persistence: {enabled: true, existingClaim: c}", "cannot share a store"},

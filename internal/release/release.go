@@ -67,7 +67,7 @@ func (r Release) compile(ctx context.Context, p Platform, dir string) (path stri
 		return "", err
 	}
 	// A stamp from git would make the bytes depend on stray files in the checkout.
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false",
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-pgo=auto",
 		"-ldflags", "-s -w -X main.version="+r.Version, "-o", path, "./cmd/tokenwatch")
 	cmd.Dir, cmd.Env = r.Root, append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.OS, "GOARCH="+p.Arch)
 	_, err = output(cmd)

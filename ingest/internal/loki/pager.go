@@ -99,11 +99,14 @@ func (p *pager) read(ctx context.Context, from, to int64) (page, error) {
 func (p *pager) readQuery(ctx context.Context, r request) (page, error) {
 	for {
 		lines, err := p.ask(ctx, &r, &p.lines)
+		if err == nil && len(lines) < r.limit && p.careful {
+			lines, err = p.confirm(ctx, &r, lines)
+		}
 		if err != nil {
 			return page{}, err
 		}
 		if len(lines) < r.limit {
-			return page{lines: lines, next: r.to}, p.confirm(ctx, r, len(lines))
+			return page{lines: lines, next: r.to}, nil
 		}
 		r.to = lines[len(lines)-1].At
 		if r.to == r.from {
@@ -112,18 +115,21 @@ func (p *pager) readQuery(ctx context.Context, r request) (page, error) {
 	}
 }
 
-// confirm counts the lines of r again, if p is careful. When Loki keeps metadata
-// apart, it answers a failure in mid-read with 200 and the lines that it had so far.
-func (p *pager) confirm(ctx context.Context, r request, got int) error {
-	if !p.careful {
-		return nil
+// confirm counts the lines of r again. When Loki keeps metadata apart, it
+// answers a failure in mid-read with 200 and the lines that it had so far.
+func (p *pager) confirm(ctx context.Context, r *request, lines []Line) ([]Line, error) {
+	flat := *r
+	flat.flat = true
+	counted, err := p.ask(ctx, &flat, &p.lines)
+	if err != nil || len(counted) <= len(lines) {
+		return lines, err
 	}
-	r.flat = true
-	lines, err := p.ask(ctx, &r, &p.lines)
-	if err == nil && len(lines) > got {
-		return &failure{unwell: true, message: fmt.Sprintf("Loki at %s gave %d lines of a range, and then %d", p.client.base, got, len(lines))}
+	// Late lines add to a range too, but then a further reply has them.
+	lines, err = p.ask(ctx, r, &p.lines)
+	if err == nil && len(lines) < min(len(counted), r.limit) {
+		err = &failure{unwell: true, message: fmt.Sprintf("Loki at %s gave %d lines of a range, and then %d", p.client.base, len(counted), len(lines))}
 	}
-	return err
+	return lines, err
 }
 
 // readTie reads one nanosecond that fills a page, from both ends if need be.

@@ -1,10 +1,12 @@
 package loki
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -219,5 +221,23 @@ func TestAFailureThatLokiHidesIsReportedAndLosesNoHistory(t *testing.T) {
 		r.expect(5 * time.Minute)
 		r.loki.Intercept(nil)
 		r.expect(2*time.Minute, "line old")
+	})
+}
+
+func TestLinesThatArriveWhileHistoryIsReadAreNoFailure(t *testing.T) {
+	scenario(t, lokitest.Options{}, func(r *rig) {
+		r.push(3*time.Hour, "line old")
+		var late atomic.Int64
+		r.loki.Intercept(func(q lokitest.Query) lokitest.Failure {
+			if q.Limit == pageLines && time.Since(q.End) > time.Minute {
+				r.push(3*time.Hour, fmt.Sprint("line late ", late.Add(1)))
+			}
+			return lokitest.Failure{}
+		})
+		r.start()
+		time.Sleep(time.Minute)
+		if got := r.texts(); !slices.Contains(got, "line old") || late.Load() < 3 {
+			t.Errorf("got %q, with %d late lines", got, late.Load())
+		}
 	})
 }

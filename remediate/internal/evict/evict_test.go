@@ -78,18 +78,18 @@ func TestTheOperatorIsLeftAloneWithAReason(t *testing.T) {
 		"two and no leader": {func(w *world) { w.deploy("operator", 1) }, "None of the operator's pods holds"},
 		"paused":            {func(w *world) { w.token.Paused = "audit" }, "audit"},
 		"young":             {func(w *world) { w.pods[0].Created = time.Now() }, "younger than the cooldown"},
-		"just restarted":    {func(w *world) { w.pods[0].Running[0].Started = time.Now().Add(time.Second) }, "can have led only from"},
+		"just restarted":    {func(w *world) { w.pods[0].Running[0].Started = time.Now().Add(time.Second) }, "is sure to lead only from"},
 		"waiting for its old Lease": {func(w *world) {
 			w.pods[0].Running[0].Started = time.Now().Add(-5 * time.Second)
 			w.lease = kube.LeaseRecord{Holder: "operator-1_x", Acquired: time.Now().Add(-time.Hour), Duration: 15 * time.Second}
-		}, "can have led only from"},
+		}, "is sure to lead only from"},
 		"two of one host name": {func(w *world) {
 			w.deploy("operator", 1)
 			w.pods[0].Hostname, w.pods[1].Hostname, w.lease.Holder = "slurm-operator", "slurm-operator", "slurm-operator_x"
 		}, "share the host name"},
 		"just elected": {func(w *world) {
 			w.lease = kube.LeaseRecord{Holder: "operator-1_x", Acquired: time.Now().Add(time.Second)}
-		}, "can have led only from"},
+		}, "is sure to lead only from"},
 		"another's Lease": {func(w *world) {
 			w.lease = kube.LeaseRecord{Holder: "elsewhere_x", Renewed: time.Now(), Duration: time.Hour}
 		}, "None of the operator's pods holds"},

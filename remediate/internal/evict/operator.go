@@ -45,13 +45,13 @@ func (p *pass) chooseOperator(ctx context.Context, f *model.Finding) (target, *g
 	since := leadsSince(pod, lease)
 	ignored := slices.DeleteFunc(slices.Clone(p.hang.ignored), since.After)
 	if !provesHang(ignored) {
-		return target{}, objectf("new-leader", "The operator's pod %s can have led only from %s, and has not yet ignored our nudges.", pod, model.At(since))
+		return target{}, objectf("new-leader", "The operator's pod %s is sure to lead only from %s, and has not yet ignored our nudges.", pod, model.At(since))
 	}
 	return target{pod, fmt.Sprintf("The operator's pod %s is running, but has ignored %s and refreshed no Token since %s.",
 		pod, text.Count(len(ignored), "nudge"), model.At(ignored[0]))}, nil
 }
 
-// leadsSince returns the earliest time at which pod's running process can have led.
+// leadsSince returns the time from which pod's running process is sure to have led.
 func leadsSince(pod kube.Pod, lease kube.LeaseRecord) time.Time {
 	// These are controller-runtime's: the Lease's default length, and two of its retries.
 	const defaultLease, retries = 15 * time.Second, 5 * time.Second
