@@ -28,6 +28,7 @@ type Log struct {
 
 	pieces    map[pieceKey]*piece
 	order     []*piece
+	recent    *piece
 	marks     []mark
 	clocks    []reading
 	snapshots []snapshot
@@ -61,6 +62,8 @@ type pieceKey struct {
 // piece is the steps of one track from one writer.
 type piece struct {
 	pieceKey
+	// next came after it last time. Timers keep their order, so that mostly spares hashing a key.
+	next   *piece
 	format model.Format
 	steps  []fold.Step
 	// last is a copy of the last step, which has long left the cache when the next comes.
@@ -120,11 +123,20 @@ func (l *Log) add(p *piece, e *entry) {
 }
 
 func (l *Log) pieceOf(key *pieceKey) *piece {
+	before := l.recent
+	if before != nil && before.next != nil && before.next.pieceKey == *key {
+		l.recent = before.next
+		return l.recent
+	}
 	p := l.pieces[*key]
 	if p == nil {
 		p = &piece{pieceKey: *key}
 		l.pieces[*key], l.order = p, append(l.order, p)
 	}
+	if before != nil {
+		before.next = p
+	}
+	l.recent = p
 	return p
 }
 

@@ -34,6 +34,14 @@ type subjects struct {
 type names struct {
 	controller, namespace, name string
 	written                     struct{ fixed, controller, namespace, name string }
+	// next came after it last time. Timers keep their order, so it mostly does again.
+	next *names
+}
+
+// are reports whether n, which may be nil, was written so.
+func (n *names) are(fixed string, controller, namespace, name []byte) bool {
+	return n != nil && n.written.name == string(name) && n.written.namespace == string(namespace) &&
+		n.written.controller == string(controller) && n.written.fixed == fixed
 }
 
 // name sets who an event is about, but for the cluster, and reports whether the record says.
@@ -57,13 +65,19 @@ func (known *subjects) name(r *Rule, f *fields, object []byte, into *model.Subje
 		return true
 	}
 	n := known.last
-	if n == nil || n.written.name != string(name) || n.written.namespace != string(namespace) || n.written.controller != string(controller) || n.written.fixed != r.Controller {
-		if max(len(controller), len(namespace), len(name)) > maxName {
-			return false
-		}
+	switch {
+	case n.are(r.Controller, controller, namespace, name):
+	case n != nil && n.next.are(r.Controller, controller, namespace, name):
+		n = n.next
+	case max(len(controller), len(namespace), len(name)) > maxName:
+		return false
+	default:
 		n = known.intern(r.Controller, controller, namespace, name)
-		known.last = n
+		if known.last != nil {
+			known.last.next = n
+		}
 	}
+	known.last = n
 	into.Controller, into.Namespace, into.Name = n.controller, n.namespace, n.name
 	return true
 }
