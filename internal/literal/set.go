@@ -2,14 +2,14 @@
 //
 // It does not look at every byte. Any occurrence of a literal of n bytes covers
 // one of the 4-byte grams that start at every (n-3)th position, so the search
-// probes only those against a table, and compares whole literals if a second set agrees.
-// For each way in which a literal can lie against the probes, its rarest gram is indexed.
+// probes only those against a table. It compares whole literals if a second table knows
+// the n bytes around the gram too. For each way in which a literal can lie against the
+// probes, its rarest gram is indexed.
 package literal
 
 import (
 	"cmp"
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"slices"
 )
@@ -18,8 +18,10 @@ import (
 const MinLength = gramSize
 
 const (
-	gramSize  = 4
-	maxStride = 8
+	gramSize = 4
+	// maxWindow is what one load takes.
+	maxWindow = 8
+	maxStride = maxWindow - gramSize + 1
 	hashBits  = 17
 	buckets   = 1 << hashBits / 64
 	// batch is how many probes are made at a time.
@@ -30,11 +32,13 @@ const (
 type Set struct {
 	literals [][]byte
 	stride   int
-	// present has each anchor's gram. Common words hit it often, so pairs has that
-	// gram together with the one that is reach bytes after it, or else before it.
+	// present is 1 for each anchor's gram.
 	present [1 << hashBits]uint8
-	pairs   hashSet
-	reach   int
+	// Common words are present too, so windows has a part of the literal around each anchor, as
+	// long as the shortest literal. Bit n is set if the gram lies n bytes into it.
+	windows [1 << hashBits]uint8
+	// spread hashes a window, and shifts out the bytes that were loaded beyond it.
+	spread uint64
 	// anchors are sorted by hash. Those whose hash/64 is w start at first[w].
 	anchors []anchor
 	first   [buckets + 1]int32
@@ -54,7 +58,8 @@ func NewSet(literals []string, sample []byte) *Set {
 		s.literals = append(s.literals, []byte(l))
 		s.stride = min(s.stride, len(l)-gramSize+1)
 	}
-	s.reach = (s.stride - 1) / 2
+	size := s.stride + gramSize - 1
+	s.spread = 0x9E3779B97F4A7C15 << (8 * (maxWindow - size))
 	common := new(rarity)
 	common.count([]byte(commonText))
 	common.count(sample)
@@ -62,16 +67,15 @@ func NewSet(literals []string, sample []byte) *Set {
 		for first := range s.stride {
 			offset := common.rarest(text, first, s.stride)
 			s.anchors = append(s.anchors, anchor{gramAt(text, offset), int32(i), int32(offset)})
+			var window [maxWindow]byte
+			start := common.rarestWindow(text, offset, size)
+			copy(window[:], text[start:])
+			*s.window(window[:]) |= 1 << (offset - start)
 		}
 	}
 	slices.SortFunc(s.anchors, func(a, b anchor) int { return cmp.Compare(hash(a.gram), hash(b.gram)) })
 	for _, a := range s.anchors {
 		s.present[hash(a.gram)] = 1
-		if text, at := s.literals[a.literal], int(a.offset); at+s.reach+gramSize <= len(text) {
-			s.pairs.add(pair(a.gram, gramAt(text, at+s.reach)))
-		} else {
-			s.pairs.add(pair(gramAt(text, at-s.reach), a.gram))
-		}
 		s.first[hash(a.gram)/64+1]++
 	}
 	for w := range buckets {
@@ -85,6 +89,10 @@ func gramAt(b []byte, i int) uint32 {
 }
 
 func hash(gram uint32) uint32 { return gram * 0x9E3779B1 >> (32 - hashBits) }
+
+func (s *Set) window(b []byte) *uint8 {
+	return &s.windows[binary.LittleEndian.Uint64(b)*s.spread>>(64-hashBits)]
+}
 
 // First returns a literal that occurs in b, or nil.
 func (s *Set) First(b []byte) (found []byte) {
@@ -108,11 +116,10 @@ func (s *Set) search(b []byte, visit func(literal int) bool) int {
 	for from := 0; from+gramSize <= len(b); from += batch * s.stride {
 		for hits := s.probe(b[from:]); hits != 0; hits &= hits - 1 {
 			i := from + s.stride*bits.TrailingZeros64(hits)
-			gram := gramAt(b, i)
-			before, after := gramAt(b, max(i-s.reach, 0)), gramAt(b, min(i+s.reach, len(b)-gramSize))
-			if s.pairs.bit(pair(before, gram))|s.pairs.bit(pair(gram, after)) == 0 {
+			if !s.inWindow(b, i) {
 				continue
 			}
+			gram := gramAt(b, i)
 			w := hash(gram) / 64
 			for _, a := range s.anchors[s.first[w]:s.first[w+1]] {
 				if a.gram != gram {
@@ -134,63 +141,30 @@ func (s *Set) search(b []byte, visit func(literal int) bool) int {
 //
 //go:noinline
 func (s *Set) probe(b []byte) (hits uint64) {
-	// A window of fixed size, and offsets masked to fit it, need no bounds checks.
-	const size = 32 + gramSize
+	// Arrays, and offsets masked to fit them, need no bounds checks.
 	present := &s.present
-	one, two, three := s.stride&31, 2*s.stride&31, 3*s.stride&31
-	i, n := 0, 0
-	for ; i+size <= len(b) && n < batch; i, n = i+4*one, n+4 {
-		w := (*[size]byte)(b[i : i+size])
-		four := uint64(present[hash(gramAt(w[:], 0))]) + 2*uint64(present[hash(gramAt(w[:], one))]) +
-			4*uint64(present[hash(gramAt(w[:], two))]) + 8*uint64(present[hash(gramAt(w[:], three))])
-		hits = hits>>4 | four<<60
+	one, two, three, half := s.stride&7, 2*s.stride&15, 3*s.stride&15, 4*s.stride&31
+	four := func(b *[32]byte) uint64 {
+		return uint64(present[hash(gramAt(b[:], 0))]) + 2*uint64(present[hash(gramAt(b[:], one))]) +
+			4*uint64(present[hash(gramAt(b[:], two))]) + 8*uint64(present[hash(gramAt(b[:], three))])
 	}
-	for hits >>= batch - n; i+gramSize <= len(b) && n < batch; i, n = i+one, n+1 {
-		hits |= uint64(present[hash(gramAt(b, i))]) << n
+	n := 0
+	for ; len(b) > 64 && n < batch; b, n = b[2*half:], n+8 {
+		hits = hits>>8 | four((*[32]byte)(b))<<56 | four((*[32]byte)((*[64]byte)(b)[half:half+32]))<<60
+	}
+	hits >>= uint(batch - n)
+	for i := 0; i+gramSize <= len(b) && n < batch; i, n = i+one, n+1 {
+		hits |= uint64(present[hash(gramAt(b, i))]) << (n % batch)
 	}
 	return hits
 }
 
-// hashSet has a bit for each hash. It fits the fastest cache.
-type hashSet [buckets]uint64
-
-func (h *hashSet) add(gram uint32) { h[hash(gram)/64] |= 1 << (hash(gram) % 64) }
-
-// bit is 1 if gram may be in the set.
-func (h *hashSet) bit(gram uint32) uint64 { return h[hash(gram)/64] >> (hash(gram) % 64) & 1 }
-
-func pair(first, second uint32) uint32 { return first*0x85EBCA6B + second }
-
-// commonText stands for what most log lines contain.
-const commonText = `{"level":"info","ts":"msg":"message":"time":"error":"logger":"caller":"controller":"controllerGroup":` +
-	`"controllerKind":"namespace":"name":"reconcileID":"request":"duration":"status":"source":"object":"resource":"response":` +
-	` Starting Started Finished syncing Reconciling reconciled successfully Successfully failed to Failed to error: Error ` +
-	`authentication authorization certificate connection container operation operator service server client context update ` +
-	`Updated created deleted completed timeout token Token secret Secret the server is not for the with from leader lease cache ` +
-	`kubernetes slurmctld slurm_ _rpc_ version condition waiting for http https:// info warning debug time= level= msg=`
-
-const countBits = 16
-
-// rarity counts the grams of some text, by their hash.
-type rarity [1 << countBits]uint16
-
-func (r *rarity) of(gram uint32) *uint16 { return &r[hash(gram)>>(hashBits-countBits)] }
-
-func (r *rarity) count(text []byte) {
-	for ; len(text) >= gramSize; text = text[1:] {
-		if n := r.of(gramAt(text, 0)); *n < math.MaxUint16 {
-			*n++
-		}
+// inWindow reports whether the gram at i may lie in an indexed window.
+func (s *Set) inWindow(b []byte, i int) bool {
+	const before = maxStride - 1
+	if i < before || i+maxWindow > len(b) {
+		return true
 	}
-}
-
-// rarest returns where the least common gram of l starts, among those at every stride-th place from first.
-func (r *rarity) rarest(l []byte, first, stride int) int {
-	best := first
-	for i := first; i+gramSize <= len(l); i += stride {
-		if *r.of(gramAt(l, i)) < *r.of(gramAt(l, best)) {
-			best = i
-		}
-	}
-	return best
+	w := (*[before + maxWindow]byte)(b[i-before : i+maxWindow])
+	return *s.window(w[4:])&1|*s.window(w[3:])&2|*s.window(w[2:])&4|*s.window(w[1:])&8|*s.window(w[:])&16 != 0
 }
