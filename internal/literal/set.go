@@ -8,10 +8,8 @@
 package literal
 
 import (
-	"cmp"
 	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 // MinLength is the shortest literal that a Set takes.
@@ -23,7 +21,7 @@ const (
 	maxWindow = 8
 	maxStride = maxWindow - gramSize + 1
 	hashBits  = 17
-	buckets   = 1 << hashBits / 64
+	buckets   = 1 << 13
 	// batch is how many probes are made at a time.
 	batch = 64
 )
@@ -39,21 +37,21 @@ type Set struct {
 	windows [1 << hashBits]uint8
 	// spread hashes a window, and shifts out the bytes that were loaded beyond it.
 	spread uint64
-	// anchors are sorted by hash. Those whose hash/64 is w start at first[w].
+	// anchors are chained by hash. A chain ends at the first anchor, which is not used.
 	anchors []anchor
-	first   [buckets + 1]int32
+	chains  [buckets]int32
 }
 
 // anchor says that a gram occurs at offset in a literal.
 type anchor struct {
-	gram            uint32
-	literal, offset int32
+	gram                  uint32
+	literal, offset, next int32
 }
 
 // NewSet indexes literals, each of at least [MinLength] bytes. The set is faster in text
 // that is like sample, which may be nil, as it looks for grams that are rare there.
 func NewSet(literals []string, sample []byte) *Set {
-	s := &Set{stride: maxStride}
+	s := &Set{stride: maxStride, anchors: make([]anchor, 1, 1+maxStride*len(literals))}
 	for _, l := range literals {
 		s.literals = append(s.literals, []byte(l))
 		s.stride = min(s.stride, len(l)-gramSize+1)
@@ -66,20 +64,16 @@ func NewSet(literals []string, sample []byte) *Set {
 	for i, text := range s.literals {
 		for first := range s.stride {
 			offset := common.rarest(text, first, s.stride)
-			s.anchors = append(s.anchors, anchor{gramAt(text, offset), int32(i), int32(offset)})
+			gram := gramAt(text, offset)
+			chain := &s.chains[hash(gram)%buckets]
+			s.anchors = append(s.anchors, anchor{gram, int32(i), int32(offset), *chain})
+			s.present[hash(gram)], *chain = 1, int32(len(s.anchors)-1)
+
 			var window [maxWindow]byte
 			start := common.rarestWindow(text, offset, size)
 			copy(window[:], text[start:])
 			*s.window(window[:]) |= 1 << (offset - start)
 		}
-	}
-	slices.SortFunc(s.anchors, func(a, b anchor) int { return cmp.Compare(hash(a.gram), hash(b.gram)) })
-	for _, a := range s.anchors {
-		s.present[hash(a.gram)] = 1
-		s.first[hash(a.gram)/64+1]++
-	}
-	for w := range buckets {
-		s.first[w+1] += s.first[w]
 	}
 	return s
 }
@@ -120,8 +114,8 @@ func (s *Set) search(b []byte, visit func(literal int) bool) int {
 				continue
 			}
 			gram := gramAt(b, i)
-			w := hash(gram) / 64
-			for _, a := range s.anchors[s.first[w]:s.first[w+1]] {
+			for at := s.chains[hash(gram)%buckets]; at != 0; at = s.anchors[at].next {
+				a := &s.anchors[at]
 				if a.gram != gram {
 					continue
 				}
