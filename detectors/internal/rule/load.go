@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"tokenwatch/internal/literal"
 	"tokenwatch/internal/yamldoc"
 )
 
@@ -115,15 +116,17 @@ func (s *Set) Index() {
 	s.shortlist = newShortlist(s.Rules)
 	slices.Sort(all)
 	all = slices.Compact(all)
-	var byFirst [256][]string
+	const n = literal.MinLength
+	byHead := make(map[[n]byte][]string, len(all))
 	for _, l := range all {
-		byFirst[l[0]] = append(byFirst[l[0]], l)
+		head := [n]byte([]byte(l[:n]))
+		byHead[head] = append(byHead[head], l)
 	}
 	// One that holds another adds nothing to the search.
 	s.Literals = slices.DeleteFunc(all, func(l string) bool {
-		for i := range len(l) {
-			for _, part := range byFirst[l[i]] {
-				if len(part) < len(l) && len(part) <= len(l)-i && part[1] == l[i+1] && strings.HasPrefix(l[i:], part) {
+		for rest := l; len(rest) >= n; rest = rest[1:] {
+			for _, part := range byHead[[n]byte([]byte(rest[:n]))] {
+				if len(part) < len(l) && strings.HasPrefix(rest, part) {
 					return true
 				}
 			}

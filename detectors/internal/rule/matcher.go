@@ -54,9 +54,6 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 	m.message = rec.Message
 	if rec.Format == model.FormatConsole {
 		m.message = bytes.TrimPrefix(m.message, []byte("- ")) // as flux logs prints it
-	} else if rec.Format == model.FormatPlain && notLogged(rec) {
-		m.dismissed = true
-		return events
 	}
 	var settled family
 	m.shortlistMessage()
@@ -65,7 +62,8 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 		if settled&r.family != 0 || !m.fits(i, r) {
 			continue
 		}
-		if r.family == familyIgnore {
+		// The test for prose is costly, so it waits until a rule fits.
+		if r.family == familyIgnore || settled == 0 && notLogged(rec) {
 			m.dismissed = true
 			break
 		}
@@ -87,11 +85,12 @@ func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
 
 // Unparsed reports whether the last record, which made no event, may have meant
 // something if it had been whole. Another program's use of the same words does not count.
-func (m *Matcher) Unparsed() bool {
+func (m *Matcher) Unparsed() bool { return !m.dismissed && m.fragment() && !notLogged(m.rec) }
+
+// fragment reports whether the record looks like a part of a line that a rule is for.
+func (m *Matcher) fragment() bool {
 	rec := m.rec
 	switch {
-	case m.dismissed:
-		return false
 	case m.unfilled != nil && (rec.Cut || m.unfilled.ownMessage() && !rec.Time.IsZero()):
 		return true
 	case rec.Cut && bytes.Contains(rec.Text, []byte(`{"`)):

@@ -43,6 +43,9 @@ var (
 // notLogged reports whether a line with no logger's head only quotes a message.
 // Pastes mix logs with what people say about them.
 func notLogged(rec *model.Record) bool {
+	if rec.Format != model.FormatPlain {
+		return false
+	}
 	line, _, _ := bytes.Cut(rec.Text[:min(len(rec.Text), maxBody)], []byte("\n"))
 	return hexDump.Match(line) || rec.Time.IsZero() && isProse(line)
 }

@@ -18,7 +18,7 @@ func (m *Matcher) Try(id string, rec *model.Record) (taken bool, why string) {
 	if slices.Contains(matching, r) {
 		return true, ""
 	}
-	if rec.Format == model.FormatPlain && notLogged(rec) {
+	if notLogged(rec) {
 		return false, "it is taken for prose: give the whole line as it is logged, with its time or level"
 	}
 	if !m.fits(index, r) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -90,8 +89,7 @@ func newVocabulary(terms []Term) (*vocabulary, *problem) {
 }
 
 // compile makes a regular expression over letters from one over the names of terms.
-// It is only checked until a line needs it, which in most logs none does.
-func (v *vocabulary) compile(key, source string) (func() *regexp.Regexp, *problem) {
+func (v *vocabulary) compile(key, source string) (*regexp.Regexp, *problem) {
 	var letters []byte
 	for rest := source; rest != ""; {
 		after := strings.TrimLeft(rest, nameBytes)
@@ -108,10 +106,11 @@ func (v *vocabulary) compile(key, source string) (func() *regexp.Regexp, *proble
 		}
 		rest = rest[max(len(name), 1):]
 	}
-	if _, err := syntax.Parse(string(letters), syntax.Perl); err != nil {
+	re, err := regexp.Compile(string(letters))
+	if err != nil {
 		return nil, problemf(key, "%q is not a regular expression", source)
 	}
-	return text.LazyRegexp(string(letters)), nil
+	return re, nil
 }
 
 // add splits a phrase in s, and returns the term that it had before, or 0.

@@ -37,7 +37,7 @@ func TestTextBecomesTerms(t *testing.T) {
 func TestATermStandsForItsKinds(t *testing.T) {
 	r := spell(t, "page token expired")
 	for source, want := range map[string]bool{"word verdict": true, "[noun word] verdict": true, "[^word] verdict": false, "noun verdict": false} {
-		if re, p := r.vocabulary.compile("", source); p != nil || re().Match(r.terms) != want {
+		if re, p := r.vocabulary.compile("", source); p != nil || re.Match(r.terms) != want {
 			t.Errorf("%s: want %v; problem: %v", source, want, p)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"tokenwatch/internal/stamp"
@@ -86,10 +87,18 @@ func (r *Rule) compileWords(v *vocabulary) *problem {
 	var bad *problem
 	compile := func(key string, sources ...string) (all expressions) {
 		for _, source := range sources {
-			if source != "" {
-				re, p := v.compile(key, source)
-				all, bad = append(all, re), cmp.Or(bad, p)
+			if source == "" {
+				continue
 			}
+			compiled := sync.OnceValues(func() (*regexp.Regexp, *problem) { return v.compile(key, source) })
+			if !r.builtIn { // as for patterns, a built-in one waits until a line needs it
+				_, p := compiled()
+				bad = cmp.Or(bad, p)
+			}
+			all = append(all, func() *regexp.Regexp {
+				re, _ := compiled()
+				return re
+			})
 		}
 		return all
 	}
