@@ -37,7 +37,7 @@ type Matcher struct {
 	dismissed bool
 	unfilled  *Rule
 	recent    [16]recentMessage
-	body      []byte
+	body      body
 	reading   wordReader
 }
 
@@ -48,7 +48,7 @@ func (s *Set) NewMatcher() *Matcher {
 
 // Match appends the events that rec means, all but their Text and Hash.
 func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
-	m.rec, m.scanned, m.body = rec, false, m.body[:0]
+	m.rec, m.scanned, m.body = rec, false, body{text: m.body.text[:0]}
 	m.dismissed, m.unfilled = false, nil
 	m.fields.index(rec.Fields)
 	m.message = rec.Message
@@ -131,7 +131,7 @@ func (m *Matcher) fits(index int, r *Rule) bool {
 		return false
 	}
 	if r.pattern != nil {
-		groups := r.pattern.FindSubmatch(m.text())
+		groups := r.pattern.FindSubmatch(m.searched())
 		if groups == nil {
 			return false
 		}
@@ -141,24 +141,27 @@ func (m *Matcher) fits(index int, r *Rule) bool {
 			}
 		}
 	}
-	return r.unless == nil || !r.unless.Match(m.text())
+	return r.unless == nil || !r.unless.Match(m.searched())
 }
 
-// text returns what patterns see, the same for every encoding: the message,
+// searched returns what patterns see, the same for every encoding: the message,
 // then a line of key=value for each field.
-func (m *Matcher) text() []byte {
-	if len(m.body) > 0 {
-		return m.body
+func (m *Matcher) searched() *body {
+	b := &m.body
+	if len(b.text) > 0 {
+		return b
 	}
-	clip := func(b []byte) []byte { return b[:min(len(b), maxBody)] }
-	m.body = append(m.body, clip(m.message)...)
+	clip := func(text []byte) []byte { return text[:min(len(text), maxBody)] }
+	b.text = append(b.text, clip(m.message)...)
 	for _, f := range m.rec.Fields {
-		if key := string(f.Key); key != "msg" && key != "stacktrace" && len(m.body) < maxBody {
-			m.body = append(append(append(append(m.body, '\n'), f.Key...), '='), clip(f.Value)...)
+		if key := string(f.Key); key != "msg" && key != "stacktrace" && len(b.text) < maxBody {
+			b.text = append(append(append(append(b.text, '\n'), f.Key...), '='), clip(f.Value)...)
 		}
 	}
-	return m.body
+	return b
 }
+
+func (m *Matcher) text() []byte { return m.searched().text }
 
 // fill makes the rule's event, and reports whether the record had what that needs.
 func (m *Matcher) fill(r *Rule, e *model.Event) bool {

@@ -15,16 +15,16 @@ import (
 // expression is a regular expression, and the names of its named groups.
 type expression struct {
 	compiled func() *regexp.Regexp
-	required func() required
+	branches func() []branch
 	names    []string
 }
 
 // newExpression compiles a built-in one only when a line first needs it. Most never
 // are, and together they cost more than a small log does. Their examples prove them.
 func newExpression(source string, builtIn bool) (*expression, error) {
-	required := sync.OnceValue(func() required { return requiredBy(source) })
+	e := &expression{compiled: text.LazyRegexp(source)}
+	e.branches = sync.OnceValue(func() []branch { return branchesOf(source, e.compiled) })
 	if builtIn {
-		e := &expression{compiled: text.LazyRegexp(source), required: required}
 		for _, group := range strings.Split(source, "(?P<")[1:] {
 			name, _, _ := strings.Cut(group, ">")
 			e.names = append(e.names, name)
@@ -35,24 +35,34 @@ func newExpression(source string, builtIn bool) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(slices.Clone(re.SubexpNames()), func(name string) bool { return name == "" })
-	return &expression{func() *regexp.Regexp { return re }, required, names}, nil
+	e.compiled = func() *regexp.Regexp { return re }
+	e.names = slices.DeleteFunc(slices.Clone(re.SubexpNames()), func(name string) bool { return name == "" })
+	return e, nil
 }
 
-// Match reports whether it matches body.
-func (e *expression) Match(body []byte) bool { return e.compiled().Match(body) }
+// Match reports whether it matches b.
+func (e *expression) Match(b *body) bool {
+	return slices.ContainsFunc(e.branches(), func(part branch) bool { return part.required.in(b.fold()) && part.compiled().Match(b.text) })
+}
 
-// appendGroups appends the text of each named group, or nil, and reports whether body matches.
-func (e *expression) appendGroups(groups [][]byte, body []byte) ([][]byte, bool) {
-	found := e.compiled().FindSubmatch(body)
+// appendGroups appends the text of each named group, or nil, and reports whether b matches.
+func (e *expression) appendGroups(groups [][]byte, b *body) ([][]byte, bool) {
+	if len(e.names) == 0 {
+		return groups, e.Match(b)
+	}
+	var found [][]byte
+	if slices.ContainsFunc(e.branches(), func(part branch) bool { return part.required.in(b.fold()) }) {
+		found = e.compiled().FindSubmatch(b.text)
+	}
+	if found == nil {
+		return append(groups, make([][]byte, len(e.names))...), false
+	}
 	for i, name := range e.compiled().SubexpNames() {
-		if name != "" && found != nil {
+		if name != "" {
 			groups = append(groups, found[i])
-		} else if name != "" {
-			groups = append(groups, nil)
 		}
 	}
-	return groups, found != nil
+	return groups, true
 }
 
 // pattern is a rule's expression, and the further ones that only fill captures.
@@ -64,16 +74,13 @@ type pattern struct {
 }
 
 // FindSubmatch returns nil if the pattern does not match, or else its named groups followed by those of each further expression.
-func (p *pattern) FindSubmatch(body []byte) [][]byte {
-	if !p.required().in(folded(string(body))) {
-		return nil
-	}
-	groups, matches := p.appendGroups([][]byte{}, body)
+func (p *pattern) FindSubmatch(b *body) [][]byte {
+	groups, matches := p.appendGroups([][]byte{}, b)
 	if !matches {
 		return nil
 	}
 	for _, e := range p.further {
-		groups, _ = e.appendGroups(groups, body)
+		groups, _ = e.appendGroups(groups, b)
 	}
 	for _, i := range p.durations {
 		groups[i] = inGoNotation(groups[i])

@@ -2,36 +2,44 @@ package rule
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
 
-func TestAMatchHoldsWhatItsExpressionRequires(t *testing.T) {
-	parts := rapid.SampledFrom([]string{"cert", "cred", "c", "Key", "ſ", "é", "|", "|", "(?:", "(", ")", ")", "?", "+", "*", "{0,2}", ".", "[a-c]", "(?i)", " "})
-	matched := 0
+func TestAnExpressionAgreesWithGosMatcher(t *testing.T) {
+	words := []string{"cert", "cred", "c", "Key", "ſ", "é", " ", "\n"}
+	parts := rapid.SampledFrom(append([]string{"|", "|", "|", "(?:", "(", "(?P<x>", ")", ")", "?", "+", "*", "{0,2}", ".", "[a-c]", "(?i)", "(?-i)", "(?s)", "^", "$", `\b`}, words...))
+	split := 0
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
-			source := ""
-			for _, part := range rapid.SliceOfN(parts, 1, 9).Draw(t, "parts") {
-				source += part
-			}
-			if _, err := regexp.Compile(source); err != nil {
+			// The padding means nothing, and makes it long enough to be split.
+			source := rapid.SampledFrom([]string{"", strings.Repeat("(?U)(?-U)", 30)}).Draw(t, "padding") + strings.Join(rapid.SliceOfN(parts, 1, 9).Draw(t, "parts"), "")
+			e, err := newExpression(source, false)
+			if err != nil {
 				continue
 			}
-			matched++
-			if text := rapid.StringMatching(source).Draw(t, "text"); !requiredBy(source).in(folded(text)) {
-				t.Fatalf("%q matches %q, which lacks %+v", source, text, requiredBy(source))
+			if len(e.branches()) > 1 {
+				split++
+			}
+			pieces := rapid.SampledFrom(append([]string{"CERT", "\u212Aey", "s", "É", "b"}, words...))
+			for range 5 {
+				text := strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "text"), "")
+				b, want := &body{text: []byte(text)}, regexp.MustCompile(source).MatchString(text)
+				if groups, matches := e.appendGroups(nil, b); e.Match(b) != want || matches != want || len(groups) != len(e.names) {
+					t.Fatalf("%q on %q: Match is %t, and appendGroups %t with %q; want %t", source, text, e.Match(b), matches, groups, want)
+				}
 			}
 		}
 	})
-	if matched == 0 {
-		t.Error("no expression was valid")
+	if split == 0 {
+		t.Error("no expression was split")
 	}
 }
 
 func TestALineWithoutTheNounIsTurnedDown(t *testing.T) {
-	r := requiredBy(`(?i)failed to renew (?:\w+ )?(?:token|cert|cred)`)
+	r := branchesOf(`(?i)failed to renew (?:\w+ )?(?:token|cert|cred)`, nil)[0].required
 	for line, want := range map[string]bool{"Failed to renew lease for MAPREDUCE": false, "FAILED to renew my to\u212Aen": true} {
 		if r.in(folded(line)) != want {
 			t.Errorf("%q: want %t", line, want)

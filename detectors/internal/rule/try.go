@@ -76,9 +76,9 @@ func (m *Matcher) failedCondition(index int, r *Rule) string {
 		return "the line is cut short, so it cannot show that a field is absent"
 	case r.words != nil && !m.fitsWords(r.words):
 		return fmt.Sprintf("the line reads as %q, which does not fit words, or its expiry is still to come", m.reading.spelled())
-	case r.pattern != nil && !r.pattern.Match(m.text()):
+	case r.pattern != nil && !r.pattern.Match(m.searched()):
 		return fmt.Sprintf("pattern does not match %q", m.text())
-	case r.unless != nil && r.unless.Match(m.text()):
+	case r.unless != nil && r.unless.Match(m.searched()):
 		return "unless matches"
 	}
 	return "the line does not meet the rule's conditions"
