@@ -153,7 +153,7 @@ func (f *Framer) TrySkip(s *Skippable, number int) bool {
 }
 
 // escapedHead is as much of a line as [startOf] needs.
-const escapedHead = 72
+const escapedHead = 96
 
 // startWithin is [startOf] for the line that syslog or a JSON envelope holds. It returns that line, perhaps still escaped, and its writer.
 func (f *Prefilter) startWithin(line []byte) (stream, inner []byte, kind lineStart) {
@@ -165,7 +165,7 @@ func (f *Prefilter) startWithin(line []byte) (stream, inner []byte, kind lineSta
 	}
 	// Of the heads that it knows, only JSON's and the console's have anything to escape.
 	if kind = startOf(inner); kind == unknownStart {
-		kind = startOf(f.unescapedHead(inner))
+		kind = startOf(jsonscan.Unescape(bytes.TrimRight(inner[:min(len(inner), escapedHead)], `\`), f.head[:]))
 	}
 	return stream, inner, kind
 }
@@ -200,20 +200,6 @@ func isMessage(b []byte) bool {
 	}
 	last, key := end[len(end)-1], end[:len(end)-lastWordLength(end)]
 	return last != '{' && last != '}' && last < utf8.RuneSelf && !bytes.HasSuffix(key, []byte("apiVersion: ")) && !bytes.HasSuffix(key, []byte("kind: "))
-}
-
-func (f *Prefilter) unescapedHead(escaped []byte) []byte {
-	n := 0
-	for i := 0; i < len(escaped) && n < len(f.head); i, n = i+1, n+1 {
-		if f.head[n] = escaped[i]; escaped[i] == '\\' && i+1 < len(escaped) {
-			if i++; escaped[i] == 't' {
-				f.head[n] = '\t'
-			} else {
-				f.head[n] = escaped[i]
-			}
-		}
-	}
-	return f.head[:n]
 }
 
 // enveloped returns the escaped text and the labels of a whole line in Docker's or logcli's JSON, or nil.
