@@ -244,7 +244,7 @@ func (r *recordParser) contextAfter(frames []frame.Frame) timeContext {
 	for i := 1; i <= steps && len(frames) > 0; i++ {
 		f := frames[(len(frames)-1)*i/steps]
 		f.Text = f.Text[:min(len(f.Text), enough)]
-		r.records(&f, time.Time{}, func(*model.Record) {})
+		r.lookAt(&f)
 	}
 	after := r.calendar.timeContext
 	r.calendar.timeContext = before

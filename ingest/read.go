@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -177,58 +176,13 @@ func (r *reading) take(c *chunk, rec *recordParser, own turn) (before turn, ok b
 	return before, true
 }
 
-// firstDate returns the time context of the first time in frames whose year is known.
-// If that is in digits alone, all the frames have a say in its order.
-func (r *reading) firstDate(rec *recordParser, frames []frame.Frame) timeContext {
-	c, orders := &rec.calendar, new(stamp.Orders)
-	c.orders = orders
-	for i := 0; i < len(frames) && (c.near.IsZero() || orders.Any() && c.order == 0); i++ {
-		rec.records(&frames[i], time.Time{}, func(*model.Record) {})
-	}
-	if orders.Any() && c.order == 0 {
-		r.lookAhead(rec, orders)
-		order, guessed := orders.Best()
-		if c.timeContext = (timeContext{order: order}); guessed {
-			r.orders = orders
-		}
-		return r.firstDate(rec, frames)
-	}
-	c.orders = nil
-	return c.timeContext
-}
-
-// maxLookAhead bounds what is held back in the search for a log's second day.
-const maxLookAhead = 64 << 20
-
-// lookAhead shows rec a line of each chunk to come, until the dates show their order. In the wrong one, midnight would pass for a month's gap.
-func (r *reading) lookAhead(rec *recordParser, orders *stamp.Orders) {
-	if _, guessed := orders.Best(); !guessed || r.chunker.err != nil {
-		return
-	}
-	ahead := bufio.NewReaderSize(r.chunker.in, maxLookAhead)
-	r.chunker.in = ahead
-	for size, guessed := chunkSize, true; guessed && size <= maxLookAhead; size += chunkSize {
-		seen, err := ahead.Peek(size) // The reader gives an error again when its turn comes.
-		const tail = 16 << 10
-		lines := bytes.Split(seen[max(len(seen)-tail, 0):], []byte("\n"))
-		for i := len(lines) - 2; i > 0; i-- {
-			if rec.records(&frame.Frame{Text: lines[i]}, time.Time{}, func(*model.Record) {}) {
-				break
-			}
-		}
-		if _, guessed = orders.Best(); err != nil {
-			return
-		}
-	}
-}
-
 // timedEnds finds the first and the last frame that have a time, or -1.
 func (r *reading) timedEnds(rec *recordParser, frames []frame.Frame) (first, last int) {
 	timed := func(i int) bool {
 		// A long frame is a run of records, which is costly to parse twice.
 		f := frames[i]
 		f.Text = f.Text[:min(len(f.Text), 4096)]
-		return rec.records(&f, time.Time{}, func(*model.Record) {})
+		return rec.lookAt(&f)
 	}
 	first, last = -1, -1
 	for i := range min(len(frames), timedSearch) {
@@ -253,6 +207,8 @@ type Summary struct {
 	Lines int
 	// Notes say what was odd about it, and Unread which part of it could not be read.
 	Notes, Unread []string
+	// DateOrder, unless zero, is the order that its dates turned out to have, though they were read in another.
+	DateOrder stamp.Order
 }
 
 // summary says what was read, or why the input is of no use.
@@ -270,13 +226,7 @@ func (r *reading) summary(archiveAtFault bool) (Summary, error) {
 	if n := int(r.runOn.Load()); n > 2*l.lines {
 		s.Notes = append(s.Notes, fmt.Sprintf("its line ends are lost; %s were told apart", text.Count(n, "record")))
 	}
-	if r.orders != nil {
-		if order, guessed := r.orders.Best(); guessed {
-			s.Notes = append(s.Notes, fmt.Sprintf("its dates do not show the order of day, month and year, and were read with the %s", r.times.order))
-		} else if order != r.times.order {
-			s.Unread = append(s.Unread, fmt.Sprintf("its dates were read with the %s, but later ones have the %s, so its times and gaps are wrong; leave out most of its first day", r.times.order, order))
-		}
-	}
+	r.noteOrder(&s)
 	switch err := r.chunker.err; {
 	case errors.Is(err, io.EOF):
 	case !archiveAtFault || errors.Is(err, ErrTooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):

@@ -29,6 +29,8 @@ type Options struct {
 	// Year is the one in which the stamps that have none begin. By default they take
 	// the year of neighbouring lines, or else the latest that is not in the future.
 	Year int
+	// DateOrder is that of dates such as 02/03/25, from the [Summary] of an earlier reading. By default it is worked out.
+	DateOrder stamp.Order
 	// Neighbour, if set, is asked for a time from some other input when this
 	// one has no stamp with a year. It may return zero.
 	Neighbour func() time.Time

@@ -41,6 +41,8 @@ type Options struct {
 
 	// workedOut are those of Zones that an earlier reading found.
 	workedOut PerInput[*time.Location]
+	// dateOrders are those that an earlier reading found too late, by the log's name.
+	dateOrders map[string]stamp.Order
 }
 
 // Run reads the inputs and reports what they show. Among several, one that holds
@@ -59,7 +61,7 @@ func Run(ctx context.Context, inputs []Input, opts Options) (*model.Report, erro
 // analyze reads the inputs. around has a time for each log whose year is known from an earlier reading.
 func analyze(ctx context.Context, inputs []Input, opts Options, around map[string]time.Time) (*model.Report, error) {
 	r := &reader{
-		opts: opts, analysis: detectors.NewAnalysis(opts.Rules), around: around,
+		opts: opts, analysis: detectors.NewAnalysis(opts.Rules), around: around, lateOrders: map[string]stamp.Order{},
 		knownDate: sync.OnceValue(func() time.Time { return findDate(ctx, inputs, opts) }),
 		limit:     ingest.NewLimit(opts.MaxBytes), literals: opts.Rules.Literals(),
 	}
@@ -84,6 +86,10 @@ func analyze(ctx context.Context, inputs []Input, opts Options, around map[strin
 		return nil, err
 	}
 	again := !slices.ContainsFunc(inputs, func(in Input) bool { return in.Once })
+	if again && opts.dateOrders == nil && len(r.lateOrders) > 0 {
+		opts.dateOrders = r.lateOrders
+		return analyze(ctx, inputs, opts, around)
+	}
 	if again && around == nil {
 		if moved := r.misdated(); len(moved) > 0 {
 			return analyze(ctx, inputs, opts, moved)
@@ -129,6 +135,8 @@ type reader struct {
 	// knownDate gives a year to stamps that have none, unless around has a time for their log.
 	knownDate func() time.Time
 	around    map[string]time.Time
+	// lateOrders are those of the logs whose dates were read in the wrong order.
+	lateOrders map[string]stamp.Order
 
 	// logs are in the order of the report's sources.
 	logs     []*logRead
@@ -193,7 +201,7 @@ func (r *reader) readLog(ctx context.Context, name string, log io.Reader, found 
 	read := r.begin(name)
 	opts := ingest.Options{
 		Source: name, Cluster: r.opts.Cluster, ClusterLabel: r.opts.ClusterLabel, Year: r.opts.Year,
-		Zone: r.opts.Zone, ZoneShown: read.zoneShown, Neighbour: r.knownDate, Literals: r.literals,
+		Zone: r.opts.Zone, ZoneShown: read.zoneShown, Neighbour: r.knownDate, Literals: r.literals, DateOrder: r.opts.dateOrders[name],
 	}
 	if zone, ok := r.opts.Zones.Of(name); ok {
 		opts.Zone, opts.ZoneStated = zone, true
@@ -208,6 +216,9 @@ func (r *reader) readLog(ctx context.Context, name string, log io.Reader, found 
 	summary, err := ingest.Read(ctx, log, opts, func() ingest.Worker { return &yearWorker{Worker: read.input.NewWorker(), whole: &read.yearless} })
 	read.end(&summary)
 	r.anyText = r.anyText || err == nil
+	if summary.DateOrder != 0 {
+		r.lateOrders[name] = summary.DateOrder
+	}
 	switch {
 	case found && errors.Is(err, ingest.ErrEmpty): // as a log is just after its rotation
 		r.noText = append(r.noText, fmt.Errorf("%s: %w", name, err))

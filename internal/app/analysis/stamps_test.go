@@ -2,9 +2,12 @@ package analysis_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
+
+	"tokenwatch/internal/app/analysis"
 )
 
 func TestRarerFormsOfTimeAreRead(t *testing.T) {
@@ -47,6 +50,24 @@ func TestTheOrderOfADateIsInferredOrNoted(t *testing.T) {
 		}
 		if got != want || len(report.Findings) != len(lines) || source.To.Sub(source.From.Time) > 11*24*time.Hour {
 			t.Errorf("%s: got %s to %s, and %d findings; want %s", dates, got, source.To, len(report.Findings), want)
+		}
+	}
+}
+
+func TestAnOrderThatShowsLateIsUsedFromTheStart(t *testing.T) {
+	firstDay := strings.Repeat("03/02/2025 23:00:00 INFO "+strings.Repeat("x", 1000)+"\n", 70_000)
+	log := "03/02/2025 22:00:00 ERROR access token has expired\n" + firstDay + "04/02/2025 01:00:00 INFO ok\n"
+	for _, pipe := range []bool{false, true} {
+		in := analysis.Input{Name: "app.log", Once: pipe, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(log)), nil }}
+		report, err := analysis.Run(t.Context(), []analysis.Input{in}, options(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if told := strings.Contains(strings.Join(report.Coverage.Unseen, " "), "times and gaps are wrong"); told != pipe {
+			t.Errorf("pipe %t: the verdict has %q", pipe, report.Coverage.Unseen)
+		}
+		if found := report.Findings; !pipe && (len(found) != 1 || found[0].Start.Format(time.DateTime) != "2025-02-03 22:00:00" || strings.Contains(fmt.Sprint(report.Notes), "order")) {
+			t.Errorf("got %+v, with the notes %q", found, report.Notes)
 		}
 	}
 }
