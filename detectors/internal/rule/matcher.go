@@ -48,7 +48,8 @@ func (s *Set) NewMatcher() *Matcher {
 
 // Match appends the events that rec means, all but their Text and Hash.
 func (m *Matcher) Match(rec *model.Record, events []model.Event) []model.Event {
-	m.rec, m.scanned, m.body = rec, false, body{text: m.body.text[:0]}
+	m.rec, m.scanned = rec, false
+	m.body.reset()
 	m.dismissed, m.unfilled = false, nil
 	m.fields.index(rec.Fields)
 	m.message = rec.Message

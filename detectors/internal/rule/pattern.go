@@ -42,7 +42,7 @@ func newExpression(source string, builtIn bool) (*expression, error) {
 
 // Match reports whether it matches b.
 func (e *expression) Match(b *body) bool {
-	return slices.ContainsFunc(e.branches(), func(part branch) bool { return part.required.in(b.fold()) && part.compiled().Match(b.text) })
+	return slices.ContainsFunc(e.branches(), func(part branch) bool { return b.holds(part.required) && part.compiled().Match(b.text) })
 }
 
 // appendGroups appends the text of each named group, or nil, and reports whether b matches.
@@ -51,7 +51,7 @@ func (e *expression) appendGroups(groups [][]byte, b *body) ([][]byte, bool) {
 		return groups, e.Match(b)
 	}
 	var found [][]byte
-	if slices.ContainsFunc(e.branches(), func(part branch) bool { return part.required.in(b.fold()) }) {
+	if slices.ContainsFunc(e.branches(), func(part branch) bool { return b.holds(part.required) }) {
 		found = e.compiled().FindSubmatch(b.text)
 	}
 	if found == nil {

@@ -1,126 +1,105 @@
 package rule
 
 import (
-	"regexp"
+	"iter"
 	"regexp/syntax"
 	"slices"
-	"strings"
-	"sync"
 	"unicode"
+	"unicode/utf8"
 )
 
-// branch is one of the ways in which an expression can match.
-type branch struct {
-	required required
-	compiled func() *regexp.Regexp
-}
-
-// branchesOf splits a valid expression at its widest choice. Go's matcher follows all of a
-// long one's choices at once, though a line has the words for few of them.
-func branchesOf(source string, whole func() *regexp.Regexp) (branches []branch) {
-	const long = 256
-	re, err := syntax.Parse(source, syntax.Perl)
-	if err != nil {
-		return []branch{{compiled: whole}}
-	}
-	if len(source) < long {
-		return []branch{{requiredAfter("", re), whole}}
-	}
-	for _, choice := range choices(re) {
-		branches = append(branches, branch{requiredAfter("", choice), sync.OnceValue(func() *regexp.Regexp {
-			if part, err := regexp.Compile(choice.String()); err == nil {
-				return part
-			}
-			return whole() // printed, a part may pass a limit that the source kept to
-		})})
-	}
-	return branches
-}
-
-// choices returns expressions which together match what re does.
-func choices(re *syntax.Regexp) (all []*syntax.Regexp) {
-	switch re.Op {
-	case syntax.OpAlternate:
-		return re.Sub
-	case syntax.OpConcat:
-		for i, part := range re.Sub {
-			if part.Op == syntax.OpAlternate && len(part.Sub) > len(all) {
-				all = nil
-				for _, choice := range part.Sub {
-					all = append(all, &syntax.Regexp{Op: syntax.OpConcat, Sub: slices.Concat(re.Sub[:i], []*syntax.Regexp{choice}, re.Sub[i+1:])})
-				}
-			}
-		}
-	}
-	if all == nil {
-		return []*syntax.Regexp{re}
-	}
-	return all
-}
-
-// body is the text that expressions search.
-type body struct {
-	text   []byte
-	folded string
-}
-
-func (b *body) fold() string {
-	if b.folded == "" {
-		b.folded = folded(string(b.text))
-	}
-	return b.folded
-}
-
-// required is the text without which an expression cannot match. Go's matcher takes
-// a hundred times as long as this search to turn down a line by a long expression.
+// required is the trigrams without which an expression cannot match. Go's matcher takes
+// a hundred times as long as a look at these to turn down a line by a long expression.
 type required struct {
-	// text is folded, and may be empty.
-	text     string
-	all, any []required
+	trigrams []trigram
+	// choices each need one of their parts.
+	choices [][]required
 }
 
 // requiredAfter takes the text just before re along, as the parser splits "cert|cred" into "c" and "ert|red".
 func requiredAfter(before string, re *syntax.Regexp) (r required) {
 	switch re.Op {
 	case syntax.OpLiteral:
-		r.text = before + folded(string(re.Rune))
+		r.trigrams = slices.Collect(trigrams([]byte(before + string(re.Rune))))
 	case syntax.OpCapture, syntax.OpPlus:
 		return requiredAfter(before, re.Sub[0])
 	case syntax.OpAlternate:
+		var parts []required
 		for _, sub := range re.Sub {
-			r.any = append(r.any, requiredAfter(before, sub))
+			parts = append(parts, requiredAfter(before, sub))
 		}
+		r.choices = [][]required{parts}
 	case syntax.OpConcat:
 		for _, sub := range re.Sub {
 			part := requiredAfter(before, sub)
-			if before = ""; sub.Op == syntax.OpLiteral {
-				before = part.text
+			r.trigrams, r.choices = append(r.trigrams, part.trigrams...), append(r.choices, part.choices...)
+			if sub.Op == syntax.OpLiteral {
+				before += string(sub.Rune)
+			} else {
+				before = ""
 			}
-			r.all = append(r.all, part)
 		}
 	default:
-		r.text = before
 	}
 	return r
 }
 
-// in reports whether folded text holds it.
-func (r required) in(text string) bool {
-	return strings.Contains(text, r.text) &&
-		!slices.ContainsFunc(r.all, func(part required) bool { return !part.in(text) }) &&
-		(r.any == nil || slices.ContainsFunc(r.any, func(part required) bool { return part.in(text) }))
+// body is the text that expressions search.
+type body struct {
+	text []byte
+	// has is a bit for each of its trigrams, once indexed.
+	has     [trigramCount / 64]uint64
+	indexed bool
 }
 
-// folded is the same for texts that (?i) takes for the same, such as "K" and the Kelvin sign.
-func folded(text string) string {
-	return strings.Map(func(c rune) rune {
-		if c < 0x80 {
-			return unicode.ToUpper(c)
+func (b *body) reset() { b.text, b.indexed = b.text[:0], false }
+
+// holds reports whether b has all that r requires.
+func (b *body) holds(r required) bool {
+	if !b.indexed {
+		b.has, b.indexed = [len(b.has)]uint64{}, true
+		for t := range trigrams(b.text) {
+			b.has[t/64] |= 1 << (t % 64)
 		}
-		least := c
-		for other := unicode.SimpleFold(c); other != c; other = unicode.SimpleFold(other) {
-			least = min(least, other)
+	}
+	for _, t := range r.trigrams {
+		if b.has[t/64]>>(t%64)&1 == 0 {
+			return false
 		}
-		return least
-	}, text)
+	}
+	for _, parts := range r.choices {
+		if !slices.ContainsFunc(parts, b.holds) {
+			return false
+		}
+	}
+	return true
+}
+
+// trigram is the low five bits of three characters in a row, which tell the letters of ASCII apart, but not their cases.
+type trigram uint16
+
+const trigramCount = 1 << 15
+
+// trigrams are the same for texts that (?i) takes for the same, such as "K" and the Kelvin sign.
+func trigrams(text []byte) iter.Seq[trigram] {
+	return func(yield func(trigram) bool) {
+		t, n := trigram(0), 0
+		for _, c := range string(text) {
+			if c >= utf8.RuneSelf {
+				c = leastCase(c)
+			}
+			t = (t<<5 | trigram(c&31)) % trigramCount
+			if n++; n >= 3 && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+func leastCase(c rune) rune {
+	least := c
+	for other := unicode.SimpleFold(c); other != c; other = unicode.SimpleFold(other) {
+		least = min(least, other)
+	}
+	return least
 }

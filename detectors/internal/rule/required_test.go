@@ -41,7 +41,7 @@ func TestAnExpressionAgreesWithGosMatcher(t *testing.T) {
 func TestALineWithoutTheNounIsTurnedDown(t *testing.T) {
 	r := branchesOf(`(?i)failed to renew (?:\w+ )?(?:token|cert|cred)`, nil)[0].required
 	for line, want := range map[string]bool{"Failed to renew lease for MAPREDUCE": false, "FAILED to renew my to\u212Aen": true} {
-		if r.in(folded(line)) != want {
+		if (&body{text: []byte(line)}).holds(r) != want {
 			t.Errorf("%q: want %t", line, want)
 		}
 	}
