@@ -33,6 +33,10 @@ var Shapes = []Shape{
 	{Title: "Refused requests", Size: 600_000, Found: 1, repeat: func(w *writer, i int, _ *rand.Rand) {
 		w.refuse(i, w.now.Add(100*time.Millisecond))
 	}},
+	{Title: "Deletions of files", Size: 300_000, repeat: func(w *writer, i int, _ *rand.Rand) {
+		w.now = w.now.Add(100 * time.Millisecond)
+		w.end(fmt.Appendf(w.begin(), "%s INFO compactor: Deleting segment %d of volume scratch-%d, in /var/lib/store/segments/%08x", w.now.Format(time.RFC3339Nano), i, i%40, i))
+	}},
 	{Title: "Outages, each with a stall, a refusal and an exit", Size: 30_000, Found: 3, repeat: func(w *writer, i int, timing *rand.Rand) {
 		w.stall(w.now.Add(refresh), timing)
 		w.refuse(i, w.now.Add(2*refresh))
