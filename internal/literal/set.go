@@ -17,7 +17,7 @@ const MinLength = gramSize
 
 const (
 	gramSize = 4
-	// maxWindow is what one load takes.
+	// maxWindow is the bytes of a uint64.
 	maxWindow = 8
 	maxStride = maxWindow - gramSize + 1
 	hashBits  = 17
@@ -32,8 +32,8 @@ type Set struct {
 	stride   int
 	// present is 1 for each anchor's gram.
 	present [1 << hashBits]uint8
-	// Common words are present too, so windows has a part of the literal around each anchor, as
-	// long as the shortest literal. Bit n is set if the gram lies n bytes into it.
+	// Common words are present too, so each anchor also has a window: a part of its literal around it, as long as
+	// the shortest literal or maxWindow. By a window's hash, windows has bit n set if the gram lies n bytes into it.
 	windows [1 << hashBits]uint8
 	// spread hashes a window, and shifts out the bytes that were loaded beyond it.
 	spread uint64

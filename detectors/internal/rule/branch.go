@@ -5,32 +5,43 @@ import (
 	"regexp/syntax"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // branch is one of the ways in which an expression can match.
 type branch struct {
 	required required
-	compiled func() *regexp.Regexp
+	// compile is nil if the branch is the whole expression.
+	compile func() (*regexp.Regexp, error)
+	tries   atomic.Int32
 }
 
-// branchesOf splits a valid expression at its widest choice. Go's matcher follows all of a
+// worthCompiling is about how many runs of a long expression take as long as printing and compiling one branch.
+const worthCompiling = 32
+
+// compiled returns the branch's own expression, or nil while the whole one has to serve.
+func (b *branch) compiled() *regexp.Regexp {
+	if b.compile == nil || b.tries.Load() < worthCompiling && b.tries.Add(1) < worthCompiling {
+		return nil
+	}
+	re, _ := b.compile() // printed, a part may pass a limit that the source kept to
+	return re
+}
+
+// branchesOf splits an expression at its widest choice. Go's matcher follows all of a
 // long one's choices at once, though a line has the words for few of them.
-func branchesOf(source string, whole func() *regexp.Regexp) (branches []branch) {
+func branchesOf(source string) (branches []*branch) {
 	const long = 256
 	re, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
-		return []branch{{compiled: whole}}
+		return []*branch{{}}
 	}
 	if len(source) < long {
-		return []branch{{requiredAfter("", re), whole}}
+		return []*branch{{required: requiredAfter("", re)}}
 	}
 	for _, choice := range choices(re) {
-		branches = append(branches, branch{requiredAfter("", choice), sync.OnceValue(func() *regexp.Regexp {
-			if part, err := regexp.Compile(choice.String()); err == nil {
-				return part
-			}
-			return whole() // printed, a part may pass a limit that the source kept to
-		})})
+		compile := sync.OnceValues(func() (*regexp.Regexp, error) { return regexp.Compile(choice.String()) })
+		branches = append(branches, &branch{required: requiredAfter("", choice), compile: compile})
 	}
 	return branches
 }

@@ -15,15 +15,14 @@ import (
 // expression is a regular expression, and the names of its named groups.
 type expression struct {
 	compiled func() *regexp.Regexp
-	branches func() []branch
+	branches func() []*branch
 	names    []string
 }
 
 // newExpression compiles a built-in one only when a line first needs it. Most never
 // are, and together they cost more than a small log does. Their examples prove them.
 func newExpression(source string, builtIn bool) (*expression, error) {
-	e := &expression{compiled: text.LazyRegexp(source)}
-	e.branches = sync.OnceValue(func() []branch { return branchesOf(source, e.compiled) })
+	e := &expression{compiled: text.LazyRegexp(source), branches: sync.OnceValue(func() []*branch { return branchesOf(source) })}
 	if builtIn {
 		for _, group := range strings.Split(source, "(?P<")[1:] {
 			name, _, _ := strings.Cut(group, ">")
@@ -42,7 +41,17 @@ func newExpression(source string, builtIn bool) (*expression, error) {
 
 // Match reports whether it matches b.
 func (e *expression) Match(b *body) bool {
-	return slices.ContainsFunc(e.branches(), func(part branch) bool { return b.holds(part.required) && part.compiled().Match(b.text) })
+	for _, part := range e.branches() {
+		if !b.holds(part.required) {
+			continue
+		}
+		if re := part.compiled(); re == nil {
+			return e.compiled().Match(b.text)
+		} else if re.Match(b.text) {
+			return true
+		}
+	}
+	return false
 }
 
 // appendGroups appends the text of each named group, or nil, and reports whether b matches.
@@ -51,7 +60,7 @@ func (e *expression) appendGroups(groups [][]byte, b *body) ([][]byte, bool) {
 		return groups, e.Match(b)
 	}
 	var found [][]byte
-	if slices.ContainsFunc(e.branches(), func(part branch) bool { return b.holds(part.required) }) {
+	if slices.ContainsFunc(e.branches(), func(part *branch) bool { return b.holds(part.required) }) {
 		found = e.compiled().FindSubmatch(b.text)
 	}
 	if found == nil {

@@ -39,7 +39,6 @@ func requiredAfter(before string, re *syntax.Regexp) (r required) {
 				before = ""
 			}
 		}
-	default:
 	}
 	return r
 }

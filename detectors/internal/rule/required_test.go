@@ -8,20 +8,42 @@ import (
 	"pgregory.net/rapid"
 )
 
+// padding means nothing, and makes an expression long enough to be split.
+var padding = strings.Repeat("(?U)(?-U)", 30)
+
+func TestABranchKeepsWhatSurroundsItsChoice(t *testing.T) {
+	e, err := newExpression(padding+`^a(?:cert|(?i:key))b$`, false)
+	if err != nil || len(e.branches()) != 2 {
+		t.Fatalf("it was not split in two: %v", err)
+	}
+	for range 2 * worthCompiling {
+		for text, want := range map[string]bool{"acertb": true, "aKEYb": true, "acert": false, "keyb": false, "acertbb": false, "aakeyb": false, "aCERTb": false} {
+			if e.Match(&body{text: []byte(text)}) != want {
+				t.Fatalf("%q: want %t", text, want)
+			}
+		}
+	}
+	if e.branches()[0].compiled() == nil || e.branches()[1].compiled() == nil {
+		t.Error("a branch in frequent use was not compiled")
+	}
+}
+
 func TestAnExpressionAgreesWithGosMatcher(t *testing.T) {
 	words := []string{"cert", "cred", "c", "Key", "ſ", "é", " ", "\n"}
 	parts := rapid.SampledFrom(append([]string{"|", "|", "|", "(?:", "(", "(?P<x>", ")", ")", "?", "+", "*", "{0,2}", ".", "[a-c]", "(?i)", "(?-i)", "(?s)", "^", "$", `\b`}, words...))
 	split := 0
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
-			// The padding means nothing, and makes it long enough to be split.
-			source := rapid.SampledFrom([]string{"", strings.Repeat("(?U)(?-U)", 30)}).Draw(t, "padding") + strings.Join(rapid.SliceOfN(parts, 1, 9).Draw(t, "parts"), "")
+			source := rapid.SampledFrom([]string{"", padding}).Draw(t, "padding") + strings.Join(rapid.SliceOfN(parts, 1, 9).Draw(t, "parts"), "")
 			e, err := newExpression(source, false)
 			if err != nil {
 				continue
 			}
 			if len(e.branches()) > 1 {
 				split++
+			}
+			for _, b := range e.branches() {
+				b.tries.Store(rapid.SampledFrom([]int32{0, worthCompiling, worthCompiling}).Draw(t, "tries"))
 			}
 			pieces := rapid.SampledFrom(append([]string{"CERT", "\u212Aey", "s", "É", "b"}, words...))
 			for range 5 {
@@ -39,7 +61,7 @@ func TestAnExpressionAgreesWithGosMatcher(t *testing.T) {
 }
 
 func TestALineWithoutTheNounIsTurnedDown(t *testing.T) {
-	r := branchesOf(`(?i)failed to renew (?:\w+ )?(?:token|cert|cred)`, nil)[0].required
+	r := branchesOf(`(?i)failed to renew (?:\w+ )?(?:token|cert|cred)`)[0].required
 	for line, want := range map[string]bool{"Failed to renew lease for MAPREDUCE": false, "FAILED to renew my to\u212Aen": true} {
 		if (&body{text: []byte(line)}).holds(r) != want {
 			t.Errorf("%q: want %t", line, want)

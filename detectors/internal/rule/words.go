@@ -96,7 +96,10 @@ func (r *Rule) compileWords(v *vocabulary) *problem {
 				bad = cmp.Or(bad, p)
 			}
 			all = append(all, func() *regexp.Regexp {
-				re, _ := compiled()
+				re, p := compiled()
+				if p != nil {
+					panic(p.text) // a built-in one, which the tests load as a user's
+				}
 				return re
 			})
 		}

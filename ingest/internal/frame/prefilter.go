@@ -152,7 +152,7 @@ func (f *Framer) TrySkip(s *Skippable, number int) bool {
 	return true
 }
 
-// escapedHead is as much of a line as [startOf] needs.
+// escapedHead is enough of an escaped line for [startOf].
 const escapedHead = 96
 
 // startWithin is [startOf] for the line that syslog or a JSON envelope holds. It returns that line, perhaps still escaped, and its writer.
@@ -165,7 +165,8 @@ func (f *Prefilter) startWithin(line []byte) (stream, inner []byte, kind lineSta
 	}
 	// Of the heads that it knows, only JSON's and the console's have anything to escape.
 	if kind = startOf(inner); kind == unknownStart {
-		kind = startOf(jsonscan.Unescape(bytes.TrimRight(inner[:min(len(inner), escapedHead)], `\`), f.head[:]))
+		head := bytes.TrimRight(inner[:min(len(inner), escapedHead)], `\`) // half an escape would leave all of it escaped
+		kind = startOf(jsonscan.Unescape(head, f.head[:]))
 	}
 	return stream, inner, kind
 }

@@ -95,6 +95,7 @@ func TestTextThatOnlyLooksLikeALogIsUnseen(t *testing.T) {
 		"kubectl is refused":          {`Error from server (Forbidden): pods "x" is forbidden`, `kubectl's own error, and not a log: Error from server (Forbidden)`},
 		"one cut line among the good": {healthyLog(0, 0, 12) + stall[:strings.Index(stall, "Token")+10] + "\n" + healthyLog(12, 24, 12), "1 line with a rule's words could not be parsed, being cut short or damaged; the first is line 2"},
 		"a line without its start":    {healthyLog(0, 0, 12) + stall[strings.Index(stall, `"msg"`)+3:], "could not be parsed"},
+		"prose that quotes JSON":      {healthyLog(0, 0, 12) + `After that we saw "msg":"Finished syncing Token" once more.`, ""},
 		"a program that uses kubectl": {discovery + other, ""},
 		"another program's JSON":      {`{"level":"info","ts":"2025-03-04T10:00:00Z","msg":"Token has been deleted"}`, ""},
 		"Loki's log of our query":     {`level=info ts=2025-03-04T10:00:00Z msg="executing query" query="{app=\"a\"} |= \"Finished syncing Token\""`, ""},
