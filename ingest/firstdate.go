@@ -78,6 +78,6 @@ func (r *reading) noteOrder(s *Summary) {
 		s.Notes = append(s.Notes, fmt.Sprintf("its dates do not show the order of day, month and year, and were read with the %s", r.times.order))
 	} else if order != r.times.order {
 		s.DateOrder = order
-		s.Unread = append(s.Unread, fmt.Sprintf("its dates were read with the %s, but later ones have the %s, so its times and gaps are wrong; save it as a file, which can be read again", r.times.order, order))
+		s.Unread = append(s.Unread, fmt.Sprintf("its dates were read with the %s, but later ones have the %s, so its times and gaps are wrong; give every input as a file, so that it can be read again", r.times.order, order))
 	}
 }

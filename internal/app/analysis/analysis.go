@@ -41,8 +41,8 @@ type Options struct {
 
 	// workedOut are those of Zones that an earlier reading found.
 	workedOut PerInput[*time.Location]
-	// dateOrders are those that an earlier reading found too late, by the log's name.
-	dateOrders map[string]stamp.Order
+	// dateOrders are those that an earlier reading found too late, by [logRead.index].
+	dateOrders map[int]stamp.Order
 }
 
 // Run reads the inputs and reports what they show. Among several, one that holds
@@ -59,9 +59,9 @@ func Run(ctx context.Context, inputs []Input, opts Options) (*model.Report, erro
 }
 
 // analyze reads the inputs. around has a time for each log whose year is known from an earlier reading.
-func analyze(ctx context.Context, inputs []Input, opts Options, around map[string]time.Time) (*model.Report, error) {
+func analyze(ctx context.Context, inputs []Input, opts Options, around map[int]time.Time) (*model.Report, error) {
 	r := &reader{
-		opts: opts, analysis: detectors.NewAnalysis(opts.Rules), around: around, lateOrders: map[string]stamp.Order{},
+		opts: opts, analysis: detectors.NewAnalysis(opts.Rules), around: around, lateOrders: map[int]stamp.Order{},
 		knownDate: sync.OnceValue(func() time.Time { return findDate(ctx, inputs, opts) }),
 		limit:     ingest.NewLimit(opts.MaxBytes), literals: opts.Rules.Literals(),
 	}
@@ -134,9 +134,9 @@ type reader struct {
 	literals []string
 	// knownDate gives a year to stamps that have none, unless around has a time for their log.
 	knownDate func() time.Time
-	around    map[string]time.Time
+	around    map[int]time.Time
 	// lateOrders are those of the logs whose dates were read in the wrong order.
-	lateOrders map[string]stamp.Order
+	lateOrders map[int]stamp.Order
 
 	// logs are in the order of the report's sources.
 	logs     []*logRead
@@ -149,6 +149,8 @@ type reader struct {
 
 // logRead is what the reading of one log showed.
 type logRead struct {
+	// index is its place among the logs, the same in each reading. An archive may use a name twice.
+	index int
 	name  string
 	input *detectors.Input
 	lines int
@@ -163,7 +165,7 @@ type logRead struct {
 }
 
 func (r *reader) begin(name string) *logRead {
-	l := &logRead{name: name, input: r.analysis.Input(name)}
+	l := &logRead{index: len(r.logs), name: name, input: r.analysis.Input(name)}
 	r.logs = append(r.logs, l)
 	return l
 }
@@ -201,7 +203,7 @@ func (r *reader) readLog(ctx context.Context, name string, log io.Reader, found 
 	read := r.begin(name)
 	opts := ingest.Options{
 		Source: name, Cluster: r.opts.Cluster, ClusterLabel: r.opts.ClusterLabel, Year: r.opts.Year,
-		Zone: r.opts.Zone, ZoneShown: read.zoneShown, Neighbour: r.knownDate, Literals: r.literals, DateOrder: r.opts.dateOrders[name],
+		Zone: r.opts.Zone, ZoneShown: read.zoneShown, Neighbour: r.knownDate, Literals: r.literals, DateOrder: r.opts.dateOrders[read.index],
 	}
 	if zone, ok := r.opts.Zones.Of(name); ok {
 		opts.Zone, opts.ZoneStated = zone, true
@@ -210,14 +212,14 @@ func (r *reader) readLog(ctx context.Context, name string, log io.Reader, found 
 	if cluster, ok := r.opts.Clusters.Of(name); ok {
 		opts.Cluster = cluster
 	}
-	if around, ok := r.around[name]; ok {
+	if around, ok := r.around[read.index]; ok {
 		opts.Year, opts.Neighbour = 0, func() time.Time { return around }
 	}
 	summary, err := ingest.Read(ctx, log, opts, func() ingest.Worker { return &yearWorker{Worker: read.input.NewWorker(), whole: &read.yearless} })
 	read.end(&summary)
 	r.anyText = r.anyText || err == nil
 	if summary.DateOrder != 0 {
-		r.lateOrders[name] = summary.DateOrder
+		r.lateOrders[read.index] = summary.DateOrder
 	}
 	switch {
 	case found && errors.Is(err, ingest.ErrEmpty): // as a log is just after its rotation

@@ -57,14 +57,20 @@ func TestTheOrderOfADateIsInferredOrNoted(t *testing.T) {
 func TestAnOrderThatShowsLateIsUsedFromTheStart(t *testing.T) {
 	firstDay := strings.Repeat("03/02/2025 23:00:00 INFO "+strings.Repeat("x", 1000)+"\n", 70_000)
 	log := "03/02/2025 22:00:00 ERROR access token has expired\n" + firstDay + "04/02/2025 01:00:00 INFO ok\n"
+	const namesake = "02/03/2025 23:59:00 INFO ok\n02/04/2025 00:01:00 INFO ok\n"
+	input := func(log string, pipe bool) analysis.Input {
+		return analysis.Input{Name: "app.log", Once: pipe, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(log)), nil }}
+	}
 	for _, pipe := range []bool{false, true} {
-		in := analysis.Input{Name: "app.log", Once: pipe, Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(log)), nil }}
-		report, err := analysis.Run(t.Context(), []analysis.Input{in}, options(t))
+		report, err := analysis.Run(t.Context(), []analysis.Input{input(log, pipe), input(namesake, false)}, options(t))
 		if err != nil {
 			t.Fatal(err)
 		}
 		if told := strings.Contains(strings.Join(report.Coverage.Unseen, " "), "times and gaps are wrong"); told != pipe {
 			t.Errorf("pipe %t: the verdict has %q", pipe, report.Coverage.Unseen)
+		}
+		if from := report.Sources[1].From; from.Format(time.DateOnly) != "2025-02-03" {
+			t.Errorf("pipe %t: another log of that name begins at %s", pipe, from)
 		}
 		if found := report.Findings; !pipe && (len(found) != 1 || found[0].Start.Format(time.DateTime) != "2025-02-03 22:00:00" || strings.Contains(fmt.Sprint(report.Notes), "order")) {
 			t.Errorf("got %+v, with the notes %q", found, report.Notes)

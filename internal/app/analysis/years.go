@@ -73,9 +73,9 @@ func (w *yearWorker) Commit() {
 }
 
 // misdated returns a time in the midst of each log that was read in the wrong
-// year, by its name. A log's year is guessed from its first lines; its later ones,
+// year, by its index. A log's year is guessed from its first lines; its later ones,
 // or the log that it was rotated into, can show that it runs across New Year.
-func (r *reader) misdated() map[string]time.Time {
+func (r *reader) misdated() map[int]time.Time {
 	logs := slices.DeleteFunc(slices.Clone(r.logs), func(l *logRead) bool { return l.yearless.IsZero() })
 	if len(logs) == 0 || !r.knownDate().IsZero() {
 		return nil
@@ -91,7 +91,7 @@ func (r *reader) misdated() map[string]time.Time {
 	for ; start > end && run.Adjoins(logs[start-1].yearless.AddYears(-1)); start-- {
 		run, years[start-1] = run.Join(logs[start-1].yearless.AddYears(-1)), -1
 	}
-	off, moved := run.YearsOff(r.opts.Year, r.opts.Zone), map[string]time.Time{}
+	off, moved := run.YearsOff(r.opts.Year, r.opts.Zone), map[int]time.Time{}
 	for i, l := range logs {
 		if i < end || i >= start {
 			years[i] += off
@@ -100,7 +100,7 @@ func (r *reader) misdated() map[string]time.Time {
 		}
 		// One time cannot place a log of over a year.
 		if p := l.yearless.AddYears(years[i]); years[i] != 0 && p.To.Before(p.From.AddDate(1, 0, 0)) {
-			moved[l.name] = p.From.Add(p.To.Sub(p.From) / 2)
+			moved[l.index] = p.From.Add(p.To.Sub(p.From) / 2)
 		}
 	}
 	return moved
