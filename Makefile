@@ -19,10 +19,11 @@ test: ## Run the tests that need only Go
 	go test ./...
 
 # The make of macOS finds a program on the PATH above only by way of env.
+# The linter's cache holds absolute paths, and loses sight of a nolint in another checkout, so each has its own.
 lint: ## Run go vet, gofmt and golangci-lint, installing that if it is missing
 	@hack/install-tools.sh lint
 	go vet -tags e2e,soak ./...
-	env golangci-lint run
+	env GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" golangci-lint run
 
 # One package at a time: Chromium would starve the tests that run against the clock.
 e2e: ## Run the tests on real components, installing those that are missing (ARGS adds flags)
