@@ -28,6 +28,27 @@ func TestABranchKeepsWhatSurroundsItsChoice(t *testing.T) {
 	}
 }
 
+func TestAMatchHoldsWhatItsExpressionRequires(t *testing.T) {
+	parts := rapid.SampledFrom([]string{"cert", "cred", "c", "Key", "ſ", "é", "|", "|", "(?:", "(", ")", ")", "?", "+", "*", "{0,2}", ".", "[a-c]", "(?i)", " "})
+	matched := 0
+	rapid.Check(t, func(t *rapid.T) {
+		for range 20 {
+			source := strings.Join(rapid.SliceOfN(parts, 1, 9).Draw(t, "parts"), "")
+			if _, err := regexp.Compile(source); err != nil {
+				continue
+			}
+			matched++
+			text, r := rapid.StringMatching(source).Draw(t, "text"), branchesOf(source)[0].required
+			if !(&body{text: []byte(text)}).holds(r) {
+				t.Fatalf("%q matches %q, which lacks %+v", source, text, r)
+			}
+		}
+	})
+	if matched == 0 {
+		t.Error("no expression was valid")
+	}
+}
+
 func TestAnExpressionAgreesWithGosMatcher(t *testing.T) {
 	words := []string{"cert", "cred", "c", "Key", "ſ", "é", " ", "\n"}
 	parts := rapid.SampledFrom(append([]string{"|", "|", "|", "(?:", "(", "(?P<x>", ")", ")", "?", "+", "*", "{0,2}", ".", "[a-c]", "(?i)", "(?-i)", "(?s)", "^", "$", `\b`}, words...))
