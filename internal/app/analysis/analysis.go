@@ -41,8 +41,10 @@ type Options struct {
 
 	// workedOut are those of Zones that an earlier reading found.
 	workedOut PerInput[*time.Location]
-	// dateOrders are those that an earlier reading found too late, by [logRead.index].
+	// dateOrders are those that an earlier reading found too late, and around has a time for each log whose year it showed.
+	// Both go by [logRead.index].
 	dateOrders map[int]stamp.Order
+	around     map[int]time.Time
 }
 
 // Run reads the inputs and reports what they show. Among several, one that holds
@@ -55,13 +57,13 @@ func Run(ctx context.Context, inputs []Input, opts Options) (*model.Report, erro
 	if err := opts.checkPaths(names(inputs, nil), mayCover); err != nil {
 		return nil, err
 	}
-	return analyze(ctx, inputs, opts, nil)
+	return analyze(ctx, inputs, opts)
 }
 
-// analyze reads the inputs. around has a time for each log whose year is known from an earlier reading.
-func analyze(ctx context.Context, inputs []Input, opts Options, around map[int]time.Time) (*model.Report, error) {
+// analyze reads the inputs, and again if that shows a time to have been misread.
+func analyze(ctx context.Context, inputs []Input, opts Options) (*model.Report, error) {
 	r := &reader{
-		opts: opts, analysis: detectors.NewAnalysis(opts.Rules), around: around, lateOrders: map[int]stamp.Order{},
+		opts: opts, analysis: detectors.NewAnalysis(opts.Rules), lateOrders: map[int]stamp.Order{},
 		knownDate: sync.OnceValue(func() time.Time { return findDate(ctx, inputs, opts) }),
 		limit:     ingest.NewLimit(opts.MaxBytes), literals: opts.Rules.Literals(),
 	}
@@ -88,17 +90,18 @@ func analyze(ctx context.Context, inputs []Input, opts Options, around map[int]t
 	again := !slices.ContainsFunc(inputs, func(in Input) bool { return in.Once })
 	if again && opts.dateOrders == nil && len(r.lateOrders) > 0 {
 		opts.dateOrders = r.lateOrders
-		return analyze(ctx, inputs, opts, around)
+		return analyze(ctx, inputs, opts)
 	}
-	if again && around == nil {
+	if again && opts.around == nil {
 		if moved := r.misdated(); len(moved) > 0 {
-			return analyze(ctx, inputs, opts, moved)
+			opts.around = moved
+			return analyze(ctx, inputs, opts)
 		}
 	}
 	report := r.report()
 	if zones := r.misread(); again && len(zones) > 0 {
 		opts.Zones, opts.workedOut = slices.Concat(opts.Zones, zones), zones
-		return analyze(ctx, inputs, opts, around)
+		return analyze(ctx, inputs, opts)
 	}
 	report = Narrow(report, opts.Window)
 	report.Verdict = view.JudgeLog(report, opts.Window)
@@ -132,9 +135,8 @@ type reader struct {
 	analysis *detectors.Analysis
 	limit    *ingest.Limit
 	literals []string
-	// knownDate gives a year to stamps that have none, unless around has a time for their log.
+	// knownDate gives a year to stamps that have none, unless opts.around has a time for their log.
 	knownDate func() time.Time
-	around    map[int]time.Time
 	// lateOrders are those of the logs whose dates were read in the wrong order.
 	lateOrders map[int]stamp.Order
 
@@ -212,7 +214,7 @@ func (r *reader) readLog(ctx context.Context, name string, log io.Reader, found 
 	if cluster, ok := r.opts.Clusters.Of(name); ok {
 		opts.Cluster = cluster
 	}
-	if around, ok := r.around[read.index]; ok {
+	if around, ok := r.opts.around[read.index]; ok {
 		opts.Year, opts.Neighbour = 0, func() time.Time { return around }
 	}
 	summary, err := ingest.Read(ctx, log, opts, func() ingest.Worker { return &yearWorker{Worker: read.input.NewWorker(), whole: &read.yearless} })
